@@ -1,0 +1,3 @@
+from jaxmed.cli import main
+
+main()

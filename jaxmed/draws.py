@@ -1,0 +1,33 @@
+"""Random numbers that depend on a key and an element's index, never on the array's shape.
+
+A corner of a wide ``jax.random`` draw is not the narrow draw, so padding a network would change
+its weights and its dropout. Here each element hashes its own coordinates. On a CPU that is also
+several times cheaper than Threefry, and it fuses into the loop that uses it.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, DTypeLike, Float, PRNGKeyArray, UInt32
+
+
+@functools.partial(jax.jit, static_argnames=("shape", "dtype"))
+def uniform(
+    key: PRNGKeyArray, shape: tuple[int, ...], dtype: DTypeLike = float
+) -> Float[Array, "..."]:
+    """Draw from (0, 1), at 23 bits. A smaller shape of the same rank gives the leading corner."""
+    words = jax.random.key_data(key)
+    bits = words[0]
+    for axis, size in enumerate(shape):
+        index = lax.broadcasted_iota(jnp.uint32, (*shape[:axis], size), axis)
+        bits = _mix(_mix(bits[..., None] ^ words[-1]) + index * jnp.uint32(0x9E3779B9))
+    return ((bits >> 9).astype(dtype) + 0.5) * 2.0**-23
+
+
+def _mix(bits: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
+    """Scramble 32 bits one-to-one, with the constants of MurmurHash3's finaliser."""
+    bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)

@@ -1,0 +1,31 @@
+"""Voting on class probabilities."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxmed.errors import JaxmedError
+
+
+def soft_vote(
+    probabilities: Float[ArrayLike, "member ... class"],
+    weights: Float[ArrayLike, " member"] | None = None,
+) -> Float[Array, "... class"]:
+    """Return the members' mean probabilities. Weights are relative, and equal by default.
+
+    >>> soft_vote([[0.75, 0.25], [0.25, 0.75]], weights=[3, 1]).tolist()
+    [0.625, 0.375]
+    """
+    probabilities = jnp.asarray(probabilities)
+    if probabilities.ndim < 2:
+        raise JaxmedError(f"expected [member, ..., class] probabilities, not {probabilities.shape}")
+    if weights is not None:
+        weights = jnp.asarray(weights)
+        if weights.shape != probabilities.shape[:1]:
+            raise JaxmedError(f"expected {len(probabilities)} weights, not shape {weights.shape}")
+        if not isinstance(weights, Tracer):
+            values = np.asarray(weights)
+            if not (values.min() >= 0 and 0 < values.sum() < np.inf):
+                raise JaxmedError("weights must be finite, none negative and not all zero")
+    return jnp.average(probabilities, axis=0, weights=weights)

@@ -1,0 +1,24 @@
+"""The error that a user can put right."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class JaxmedError(ValueError):
+    """Bad input or settings. The message is one line that names the cause."""
+
+
+def lookup(registry: Mapping[str, T], name: str, kind: str) -> T:
+    """Return ``registry[name]``, or say which names there are."""
+    if name not in registry:
+        raise JaxmedError(f"unknown {kind} {name!r}: choose from {', '.join(registry)}")
+    return registry[name]
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """Join ``items`` for a message, counting those beyond the first ``most``."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,53 @@
+"""What jaxmed asks of the machine it runs on."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import jax
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def cores() -> int:
+    """Count the cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def device_bytes() -> int:
+    """Return the memory to plan for: the accelerator's own, or a modest share of a host's."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 4 << 30)
+
+
+def thread_map(
+    function: Callable[[T], R], items: Iterable[T], workers: int | None = None
+) -> Iterator[R]:
+    """Map over ``items`` in order, from a thread for each core. XLA and Pillow release the GIL."""
+    pool = ThreadPoolExecutor(workers or cores())
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def program(
+    function: Callable[..., R], *, one_core: bool = False, **options: Any
+) -> Callable[..., R]:
+    """Like ``jax.jit``, for a whole program that is never called under another transformation.
+
+    Each program carries its own CPU tuning, so that no global setting changes: vectors at full
+    width, and XLA's own kernels in place of YNNPACK's, which were no faster on any of our models.
+    ``one_core`` suits a program that runs from a thread for each core.
+    """
+    tuning = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
+    if one_core:
+        tuning["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return jax.jit(function, compiler_options=tuning, **options)

@@ -1,0 +1,76 @@
+"""Layers for networks that train in populations.
+
+Dropout and the activation hold their setting as an array, so it may be traced and vmapped.
+Weights and dropout masks are drawn by index, so a network is the corner of any wider one.
+"""
+
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, ArrayLike, DTypeLike, Float, Key, PRNGKeyArray
+
+from jaxmed import draws
+from jaxmed.errors import lookup
+
+ACTIVATIONS = {"relu": nnx.relu, "leaky_relu": nnx.leaky_relu, "elu": nnx.elu}
+
+
+class Setting(nnx.Variable):
+    """A hyperparameter that a module holds and training leaves alone."""
+
+
+def fan_in_uniform(
+    key: PRNGKeyArray, shape: Sequence[int], dtype: DTypeLike = jnp.float32
+) -> Float[Array, "..."]:
+    """Draw a kernel with variance 1 / fan-in. Every axis but the last counts as input."""
+    return (2 * draws.uniform(key, tuple(shape), dtype) - 1) * math.sqrt(3 / math.prod(shape[:-1]))
+
+
+class Activation(nnx.Module):
+    """One of ``ACTIVATIONS``, by name or by position. All of them rise monotonically."""
+
+    def __init__(self, kind: str | ArrayLike) -> None:
+        if isinstance(kind, str):
+            kind = lookup({name: i for i, name in enumerate(ACTIVATIONS)}, kind, "activation")
+        self.kind = Setting(jnp.asarray(kind, jnp.int32))
+
+    def __call__(self, x: Float[Array, "..."]) -> Float[Array, "..."]:
+        first, *others = ACTIVATIONS.values()
+        y = first(x)
+        for position, function in enumerate(others, start=1):
+            y = jnp.where(self.kind[...] == position, function(x), y)
+        return y
+
+
+class Dropout(nnx.Module):
+    """Dropout with a key for each example. Without keys it does nothing, as at prediction."""
+
+    def __init__(self, rate: ArrayLike) -> None:
+        self.rate = Setting(jnp.asarray(rate, jnp.float32))
+
+    def __call__(
+        self, x: Float[Array, "batch ..."], keys: Key[Array, " batch"] | None
+    ) -> Float[Array, "batch ..."]:
+        if keys is None:
+            return x
+        noise = jax.vmap(lambda key: draws.uniform(key, x.shape[1:], jnp.float32))(keys)
+        return jnp.where(noise >= self.rate[...], x / (1 - self.rate[...]), 0)
+
+
+class Dense(nnx.Module):
+    """A dense layer on all of an example's axes.
+
+    The kernel keeps those axes apart, so that fewer channels are a corner of it. In a flattened
+    kernel they would be every so many rows.
+    """
+
+    def __init__(self, shape: Sequence[int], units: int, *, rngs: nnx.Rngs) -> None:
+        self.kernel = nnx.Param(fan_in_uniform(rngs.params(), (*shape, units)))
+        self.bias = nnx.Param(jnp.zeros(units, jnp.float32))
+
+    def __call__(self, x: Float[Array, "batch ..."]) -> Float[Array, "batch units"]:
+        kernel = self.kernel[...]
+        return x.reshape(len(x), -1) @ kernel.reshape(-1, kernel.shape[-1]) + self.bias[...]

@@ -1,0 +1,128 @@
+"""The whole job: read, split, tune each member, combine, evaluate, save."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxmed.data import Dataset, Split, read_dataset, split_dataset
+from jaxmed.ensemble import soft_vote
+from jaxmed.evaluation import score
+from jaxmed.models import load_trunk
+from jaxmed.optim import Algorithm
+from jaxmed.pipeline import records, run_folder
+from jaxmed.pipeline.classifier import Classifier
+from jaxmed.pipeline.model import Model
+from jaxmed.pipeline.settings import Settings
+from jaxmed.pipeline.tuning import encode_examples, tune_member
+from jaxmed.progress import SILENT, Progress
+from jaxmed.recipes import Recipe
+from jaxmed.training import PLAIN, Encoder
+
+
+def fit(
+    data: str | Path,
+    recipe: str | Recipe = "woaenet",
+    *,
+    budget: str = "standard",
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+    optimizer: str | Algorithm | None = None,
+    population: int | None = None,
+    generations: int | None = None,
+    image_size: int | None = None,
+    schedule: str | None = None,
+    weights: str | Path | None = None,
+    progress: Progress = SILENT,
+) -> Classifier:
+    """Tune and train an ensemble on labelled images, and test it on held-out patients.
+
+    Args:
+        data: A folder of class folders, or a CSV manifest.
+        budget: ``"quick"``, ``"standard"`` or ``"paper"``.
+        out: The run folder to write. Without one, nothing is saved.
+        overwrite: Whether a run that is already in ``out`` may be replaced.
+        optimizer: Replaces the recipe's for every member, as do ``population``, ``generations``
+            and ``image_size``.
+        schedule: ``"threaded"`` or ``"vmapped"``. By default, the one that suits the device.
+        weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
+    """
+    settings = Settings(
+        recipe, budget, seed, optimizer, population, generations, image_size, schedule
+    )
+    members = settings.members()
+    folder = None if out is None else Path(out).expanduser()
+    with contextlib.nullcontext() if folder is None else run_folder.claim(folder, overwrite):
+        dataset = read_dataset(data, progress)
+        split = split_dataset(dataset, seed)
+        _announce(dataset, split, progress)
+        encoders = [
+            Encoder(load_trunk(member.trunk, weights) if member.trunk else None, member.image_size)
+            for member in members
+        ]
+        keys = jax.random.split(jax.random.key(seed), len(members))
+        tuned = {
+            member.name: tune_member(member, encoder, dataset, split, key, schedule, progress)
+            for member, encoder, key in zip(members, encoders, keys, strict=True)
+        }
+        models = {name: result.model for name, result in tuned.items()}
+        probabilities, metrics = _test(models, dataset, split, progress)
+        classifier = Classifier(dataset.classes, models, metrics)
+        if folder is not None:
+            tables = {
+                "trials.csv": records.trial_rows(tuned),
+                "predictions.csv": records.prediction_rows(dataset, split, probabilities),
+                "split.csv": records.split_rows(dataset, split),
+            }
+            run_folder.save(folder, classifier, records.describe(settings, dataset, tuned), tables)
+    return classifier
+
+
+def _announce(dataset: Dataset, split: Split, progress: Progress) -> None:
+    def size(rows: np.ndarray) -> str:
+        groups = len(np.unique(split.groups[rows]))
+        return f"{len(rows)} ({groups} groups)" if dataset.has_patients else str(len(rows))
+
+    progress.note(
+        f"{len(dataset)} images in {len(dataset.classes)} classes:"
+        f" {size(split.train)} for training,"
+        f" {size(split.validation)} for validation, {size(split.test)} for the test."
+    )
+    if not dataset.has_patients:
+        progress.note(
+            "No patients are given, so the split is by image. If a patient has several images,"
+            " the test result will be too good."
+        )
+    if len(split.left_out):
+        progress.note(
+            f"{len(split.left_out)} images are left out: their patient, or an identical image,"
+            " is in the test fold."
+        )
+
+
+def _test(
+    models: Mapping[str, Model], dataset: Dataset, split: Split, progress: Progress
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return the ensemble's test probabilities and ``metrics.json``."""
+
+    def scores(probabilities: np.ndarray) -> dict[str, Any]:
+        labels, groups = dataset.labels[split.test], split.groups[split.test]
+        return score(labels, probabilities.argmax(axis=-1), groups, dataset.classes)
+
+    votes = {}
+    for name, model in models.items():
+        stage = f"{name}: encoding test images"
+        test = encode_examples(model.encoder, dataset, split.test, PLAIN, progress, stage).inputs
+        votes[name] = model.probabilities(test[np.array([i])][0] for i in range(len(split.test)))
+    probabilities = np.asarray(soft_vote(np.stack(list(votes.values()))))
+    return probabilities, {
+        **scores(probabilities),
+        "images": len(split.test),
+        "groups": len(np.unique(split.groups[split.test])),
+        "split_by": "group" if dataset.has_patients else "image",
+        "members": {name: scores(vote) for name, vote in votes.items()},
+    }

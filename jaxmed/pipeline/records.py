@@ -1,0 +1,73 @@
+"""What a run writes down about itself."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxmed.data import Dataset, Split
+from jaxmed.pipeline.classifier import prediction_columns
+from jaxmed.pipeline.settings import Settings
+from jaxmed.pipeline.tuning import Tuned
+
+LIBRARIES = ("jaxmed", "jax", "flax", "optax", "evosax", "orbax-checkpoint", "numpy", "pillow")
+
+Row = dict[str, Any]
+
+
+def describe(settings: Settings, dataset: Dataset, tuned: Mapping[str, Tuned]) -> dict[str, Any]:
+    """Return the part of ``run.json`` that says how the models came about."""
+    content = [(d, *record[2:]) for d, record in zip(dataset.digests, dataset.records, strict=True)]
+    members = {}
+    for member in settings.members():
+        space = {name: {"type": type(d).__name__, **asdict(d)} for name, d in member.space.items()}
+        losses = [loss if math.isfinite(loss) else None for loss in tuned[member.name].losses]
+        members[member.name] = asdict(member) | {"space": space, "validation_losses": losses}
+    return {
+        "settings": vars(settings),
+        "members": members,
+        "data": {
+            "images": len(dataset),
+            "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
+        },
+        "device": jax.local_devices()[0].device_kind,
+        "versions": {name: version(name) for name in LIBRARIES},
+    }
+
+
+def trial_rows(tuned: Mapping[str, Tuned]) -> list[Row]:
+    blank = {name: "" for result in tuned.values() for name in result.trials[0].values}
+    return [
+        {"member": member, "generation": trial.generation}
+        | blank
+        | trial.values
+        | {"fitness": trial.fitness, "status": trial.status, "seconds": round(trial.seconds, 3)}
+        for member, result in tuned.items()
+        for trial in result.trials
+    ]
+
+
+def prediction_rows(dataset: Dataset, split: Split, probabilities: np.ndarray) -> list[Row]:
+    return [
+        _image_columns(dataset, row) | prediction_columns(dataset.classes, p)
+        for row, p in zip(split.test, probabilities, strict=True)
+    ]
+
+
+def split_rows(dataset: Dataset, split: Split) -> list[Row]:
+    names = ("train", "validation", "test", "left_out")
+    parts = {row: name for name in names for row in getattr(split, name)}
+    return [
+        _image_columns(dataset, row) | {"split": parts[row], "digest": dataset.digests[row]}
+        for row in range(len(dataset))
+    ]
+
+
+def _image_columns(dataset: Dataset, row: int) -> Row:
+    record, label = dataset.records[row], dataset.classes[dataset.labels[row]]
+    return {"path": record.name, "group": record.group, "fold": record.fold, "label": label}

@@ -1,0 +1,90 @@
+"""Typed search spaces. Each dimension maps a share in [0, 1] to a value."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jaxmed.errors import JaxmedError
+
+
+@dataclass(frozen=True)
+class Real:
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if not -math.inf < self.low <= self.high < math.inf:
+            raise JaxmedError(f"{self} needs finite bounds with low ≤ high")
+
+    def decode(self, share: float) -> float:
+        return min(self.low + share * (self.high - self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Log:
+    """Each decade gets an equal share."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.low <= self.high < math.inf:
+            raise JaxmedError(f"{self} needs finite bounds with 0 < low ≤ high")
+
+    def decode(self, share: float) -> float:
+        return min(self.low * (self.high / self.low) ** share, self.high)
+
+
+@dataclass(frozen=True)
+class Integer:
+    """Each integer gets an equal share, both bounds included. Rounding would halve theirs."""
+
+    low: int
+    high: int
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.low, int) and isinstance(self.high, int) and self.low <= self.high):
+            raise JaxmedError(f"{self} needs whole bounds with low ≤ high")
+
+    def decode(self, share: float) -> int:
+        return _pick(range(self.low, self.high + 1), share)
+
+
+@dataclass(frozen=True, init=False)
+class Choice:
+    """Each option gets an equal share: ``Choice("adam", "sgd")``."""
+
+    options: tuple[Any, ...]
+
+    def __init__(self, *options: Any) -> None:
+        if not options:
+            raise JaxmedError("Choice needs at least one option")
+        object.__setattr__(self, "options", options)
+
+    @property
+    def high(self) -> Any:
+        return max(self.options)
+
+    def decode(self, share: float) -> Any:
+        return _pick(self.options, share)
+
+
+Dimension = Real | Log | Integer | Choice
+Space = Mapping[str, Dimension]
+
+
+def decode(space: Space, point: Sequence[float]) -> dict[str, Any]:
+    """Turn a point of the box [−1, 1]ᵈ into named values.
+
+    Whales and wolves are drawn to the origin. In this box that is the middle of every range; in
+    [0, 1]ᵈ it would be the smallest of everything.
+    """
+    return {
+        name: dimension.decode(min(max((float(x) + 1) / 2, 0.0), 1.0))
+        for (name, dimension), x in zip(space.items(), point, strict=True)
+    }
+
+
+def _pick(options: Sequence[Any], share: float) -> Any:
+    return options[min(int(share * len(options)), len(options) - 1)]

@@ -1,0 +1,81 @@
+"""Arrays that are computed once for each image, and kept on disk by content and settings.
+
+A shelf is a folder for one kind of array. It holds shards, each a ``.npy`` file of rows and a
+``.keys`` file with their images' digests. A shard is never changed, and its keys appear last and
+at once, so runs can share a cache and an interrupted one keeps what it finished.
+"""
+
+import hashlib
+import itertools
+import os
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+SHARD_ROWS = 512
+
+Place = tuple[np.ndarray, int]
+
+
+def cache_folder() -> Path:
+    """Return ``$JAXMED_CACHE``, or else the user's cache. It is created for the user alone."""
+    folder = Path(os.environ.get("JAXMED_CACHE") or platformdirs.user_cache_path("jaxmed"))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+class Rows:
+    """Rows of memory-mapped shards, read like one array."""
+
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._places = places
+        self.shape = (len(places), *places[0][0].shape[1:])
+        self.dtype = places[0][0].dtype
+
+    def __getitem__(self, images: np.ndarray) -> np.ndarray:
+        return np.stack([shard[row] for shard, row in map(self._places.__getitem__, images)])
+
+
+def fetch(
+    settings: str,
+    digests: Sequence[str],
+    compute: Callable[[list[int]], Iterable[np.ndarray]],
+) -> Rows:
+    """Return a row for each digest. ``compute`` is given the positions of those not yet cached."""
+    shelf = cache_folder() / "arrays" / hashlib.sha256(settings.encode()).hexdigest()[:16]
+    shelf.mkdir(mode=0o700, parents=True, exist_ok=True)
+    wanted = {digest: position for position, digest in enumerate(digests)}
+    places: dict[str, Place] = {}
+    for keys in sorted(shelf.glob("*.keys")):
+        places |= _open_shard(keys, wanted)
+    if missing := [digest for digest in wanted if digest not in places]:
+        rows = iter(compute([wanted[digest] for digest in missing]))
+        for start in range(0, len(missing), SHARD_ROWS):
+            shard = np.stack(list(itertools.islice(rows, SHARD_ROWS)))
+            keys = _write_shard(shelf, missing[start : start + SHARD_ROWS], shard)
+            places |= _open_shard(keys, wanted)
+    return Rows([places[digest] for digest in digests])
+
+
+def _open_shard(keys: Path, wanted: dict[str, int]) -> dict[str, Place]:
+    """Find the wanted rows in a shard. A damaged one has none, so they are computed again."""
+    try:
+        rows = {
+            digest: row for row, digest in enumerate(keys.read_text().split()) if digest in wanted
+        }
+        if not rows:
+            return {}
+        shard = np.asarray(np.load(keys.with_suffix(".npy"), mmap_mode="r"))
+    except (OSError, EOFError, ValueError):
+        return {}
+    return {digest: (shard, row) for digest, row in rows.items()}
+
+
+def _write_shard(shelf: Path, digests: Sequence[str], shard: np.ndarray) -> Path:
+    stem = shelf / uuid.uuid4().hex
+    np.save(stem.with_suffix(".npy"), shard)
+    stem.with_suffix(".partial").write_text("\n".join(digests))
+    return stem.with_suffix(".partial").replace(stem.with_suffix(".keys"))

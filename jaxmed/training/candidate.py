@@ -1,0 +1,51 @@
+"""What the trainer is given for each network, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from jaxmed.errors import JaxmedError, lookup
+from jaxmed.models import Weights
+from jaxmed.training.optimizers import UPDATES
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One setting of the hyperparameters. Those in ``network`` go to the module's constructor."""
+
+    learning_rate: float = 1e-3
+    momentum: float = 0.9
+    l2: float = 0.0
+    optimizer: str = "adam"
+    batch_size: int = 32
+    network: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        lookup(UPDATES, self.optimizer, "optimizer")
+        if self.batch_size < 1:
+            raise JaxmedError(f"the batch size must be at least 1, not {self.batch_size}")
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Candidate":
+        """Sort a flat mapping into the trainer's own hyperparameters and the network's."""
+        own = {item.name for item in fields(cls)} - {"network"}
+        network = {name: value for name, value in values.items() if name not in own}
+        return cls(**{name: values[name] for name in own & values.keys()}, network=network)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a candidate's training went.
+
+    Attributes:
+        fitness: Validation cross-entropy, without the L2 penalty. Infinite if it diverged.
+        losses: The validation loss each time it was measured.
+        seconds: Its share of the time that its program ran, compiling included.
+        weights: Its weights at their true size, where they were asked for.
+    """
+
+    fitness: float
+    status: Literal["ok", "diverged"]
+    losses: tuple[float, ...]
+    seconds: float
+    weights: Weights | None = None

@@ -1,0 +1,115 @@
+"""Which examples each epoch holds, and how they reach the device.
+
+The order, the views and the keys depend on the key and the epoch alone, so every candidate sees
+the same stream and cuts it into batches of its own size.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from jaxtyping import Int, PRNGKeyArray, UInt32
+
+BLOCK_BYTES = 64 << 20
+
+
+class Inputs(Protocol):
+    """An array, or anything that gives one when indexed by image: [image, view, ...]."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+    def __getitem__(self, images: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Inputs with one or more views of each image, the first of them plain, and their labels."""
+
+    inputs: Inputs
+    labels: Int[np.ndarray, " image"]
+
+
+class Epoch(NamedTuple):
+    """For each draw: an image, one of its views, and a key for its augmentation and dropout."""
+
+    images: Int[np.ndarray, " draw"]
+    views: Int[np.ndarray, " draw"]
+    keys: UInt32[np.ndarray, "draw 2"]
+
+
+def draw_epoch(examples: Examples, key: PRNGKeyArray, number: int) -> Epoch:
+    """Make as many draws as there are images, evenly from the classes.
+
+    No image of a class is drawn twice before all of them have been drawn once.
+    """
+    rng = np.random.default_rng([*np.asarray(jax.random.key_data(key)), number])
+    count, classes = len(examples.labels), np.unique(examples.labels)
+    each = math.ceil(count / len(classes))
+    drawn = [
+        np.resize(rng.permutation(np.flatnonzero(examples.labels == c)), each) for c in classes
+    ]
+    return Epoch(
+        images=rng.permutation(np.stack(drawn, axis=1).ravel()[:count]),
+        views=rng.integers(examples.inputs.shape[1], size=count),
+        keys=rng.integers(2**32, size=(count, 2), dtype=np.uint32),
+    )
+
+
+class Block(NamedTuple):
+    """A run of draws on the device. Draw ``start + i`` is ``inputs[rows[i]]``.
+
+    The block owns the batches that begin before ``stop``, and holds enough further draws to finish
+    them. The epoch ends at ``end``.
+    """
+
+    inputs: Any
+    rows: Any
+    labels: Any
+    keys: Any
+    start: Any
+    stop: Any
+    end: Any
+
+
+class Feed:
+    """Serves epochs in blocks: one, from the device's own copy, if that fits in ``room`` bytes."""
+
+    def __init__(self, examples: Examples, room: int, largest_batch: int) -> None:
+        self.examples = examples
+        count, views, *shape = examples.inputs.shape
+        image_bytes = views * math.prod(shape) * examples.inputs.dtype.itemsize
+        self._resident = None
+        self._length, self._overhang = count, 0
+        if count * image_bytes <= room:
+            self._resident = jax.device_put(examples.inputs[np.arange(count)].reshape(-1, *shape))
+        else:
+            self._length = max(min(room, BLOCK_BYTES) // image_bytes, 1)
+            self._overhang = largest_batch - 1
+
+    @functools.cached_property
+    def in_order(self) -> Epoch:
+        """Each image once, plain."""
+        count = len(self.examples.labels)
+        return Epoch(np.arange(count), np.zeros(count, int), np.zeros((count, 2), np.uint32))
+
+    def blocks(self, epoch: Epoch) -> Iterator[Block]:
+        end = len(epoch.images)
+        for start in range(0, end, self._length):
+            draws = np.minimum(start + np.arange(self._length + self._overhang), end - 1)
+            images, views = epoch.images[draws], epoch.views[draws]
+            if self._resident is None:
+                rows = np.arange(len(draws))
+                inputs: Any = self.examples.inputs[images][rows, views]
+            else:
+                inputs, rows = self._resident, images * self.examples.inputs.shape[1] + views
+            labels = self.examples.labels[images]
+            limits = np.array([start, min(start + self._length, end), end], np.int32)
+            yield Block(
+                inputs, rows.astype(np.int32), labels.astype(np.int32), epoch.keys[draws], *limits
+            )

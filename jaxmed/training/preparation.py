@@ -1,0 +1,40 @@
+"""From stored inputs to what a network reads."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, Key, Shaped
+
+from jaxmed.data import Augmentation
+from jaxmed.training.feed import Inputs
+
+
+@struct.dataclass
+class Preparation:
+    """Augments when it is given keys, then standardises the last axis: features or colours."""
+
+    mean: Float[np.ndarray, " channel"]
+    scale: Float[np.ndarray, " channel"]
+    augmentation: Augmentation | None = struct.field(pytree_node=False, default=None)
+
+    @classmethod
+    def fit(cls, inputs: Inputs, augmentation: Augmentation | None = None) -> "Preparation":
+        """Take the statistics from the plain views of the training inputs."""
+        count, channels = inputs.shape[0], inputs.shape[-1]
+        moments = np.zeros((2, channels))
+        for images in np.array_split(np.arange(count), -(-count // 64)):
+            values = inputs[images][:, 0].reshape(-1, channels).astype(float)
+            moments += np.array([values.mean(0), (values**2).mean(0)]) * len(images) / count
+        variance = np.maximum(moments[1] - moments[0] ** 2, 0)
+        # The floor keeps a feature that is all but silent in training from shouting later.
+        scale = np.sqrt(variance + (0.1 * variance.mean() or 1))
+        return cls(moments[0].astype(np.float32), scale.astype(np.float32), augmentation)
+
+    def __call__(
+        self, inputs: Shaped[Array, "batch ... channel"], keys: Key[Array, " batch"] | None = None
+    ) -> Float[Array, "batch ... channel"]:
+        inputs = inputs.astype(jnp.float32)
+        if keys is not None and self.augmentation is not None:
+            inputs = jax.vmap(self.augmentation)(inputs, keys)
+        return (inputs - self.mean) * (1 / self.scale)
