@@ -9,8 +9,11 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, DTypeLike, Float, PRNGKeyArray, UInt32
+
+GOLDEN = np.uint32(0x9E3779B9)
 
 
 @functools.partial(jax.jit, static_argnames=("shape", "dtype"))
@@ -19,10 +22,10 @@ def uniform(
 ) -> Float[Array, "..."]:
     """Draw from (0, 1), at 23 bits. A smaller shape of the same rank gives the leading corner."""
     words = jax.random.key_data(key)
-    bits = words[0]
+    bits = _mix(words[0] + GOLDEN)
     for axis, size in enumerate(shape):
         index = lax.broadcasted_iota(jnp.uint32, (*shape[:axis], size), axis)
-        bits = _mix(_mix(bits[..., None] ^ words[-1]) + index * jnp.uint32(0x9E3779B9))
+        bits = _mix(_mix(bits[..., None] ^ words[-1]) + index * GOLDEN)
     return ((bits >> 9).astype(dtype) + 0.5) * 2.0**-23
 
 

@@ -1,5 +1,6 @@
 """The commands. Each imports JAX only when it runs, which keeps ``--help`` quick."""
 
+import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -109,7 +110,7 @@ def _begin() -> "Progress":
     from jaxmed.cli.display import Display
     from jaxmed.training import cache_folder
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     return Display()

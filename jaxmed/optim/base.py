@@ -4,6 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from evosax.algorithms.population_based import base
+from evosax.algorithms.population_based.base import State as State
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
@@ -11,8 +12,6 @@ Points = Float[Array, "population dimension"]
 Point = Float[Array, " dimension"]
 Fitness = Float[Array, " population"]
 Scalar = Float[Array, ""]
-
-State = base.State
 
 
 @struct.dataclass

@@ -48,7 +48,8 @@ class Driver:
     ) -> "Driver":
         if population < 1 or generations < 1:
             raise JaxmedError("the population and the generations must each be at least 1")
-        algorithm = _instance(find_optimizer(optimizer), population, lower.size, lower.dtype)
+        kind: Any = find_optimizer(optimizer)
+        algorithm = _instance(kind, population, lower.size, lower.dtype)
         params = algorithm.default_params.replace(lower=lower, upper=upper, generations=generations)
         return cls(algorithm, params, lower, upper, key)
 
@@ -79,7 +80,7 @@ class Driver:
 
 
 @functools.cache
-def _instance(algorithm: Algorithm, population: int, dimensions: int, dtype: DTypeLike) -> Any:
+def _instance(algorithm: Any, population: int, dimensions: int, dtype: DTypeLike) -> Any:
     """evosax compiles again for each instance, so equal ones are shared."""
     with jax.ensure_compile_time_eval():
         return algorithm(population_size=population, solution=np.zeros(dimensions, dtype))

@@ -65,7 +65,7 @@ class Classifier:
 
 def prediction_columns(classes: Sequence[str], probabilities: np.ndarray) -> dict[str, Any]:
     columns = {f"p_{name}": p for name, p in zip(classes, probabilities, strict=True)}
-    return {"predicted": classes[probabilities.argmax()], **columns}
+    return {"predicted": classes[int(probabilities.argmax())], **columns}
 
 
 def _sources(images: Images) -> list[Source]:
@@ -77,6 +77,8 @@ def _sources(images: Images) -> list[Source]:
             raise JaxmedError(f"shape {images.shape} is one image, not several: pass [image]")
     sources: list[Source] = []
     for image in images:
-        is_path = isinstance(image, str | os.PathLike)
-        sources += list_images(image) if is_path else [np.asarray(image)]
+        if isinstance(image, str | os.PathLike):
+            sources += list_images(os.fspath(image))
+        else:
+            sources.append(np.asarray(image))
     return sources

@@ -59,11 +59,11 @@ def fit(
     with contextlib.nullcontext() if folder is None else run_folder.claim(folder, overwrite):
         dataset = read_dataset(data, progress)
         split = split_dataset(dataset, seed)
-        _announce(dataset, split, progress)
         encoders = [
             Encoder(load_trunk(member.trunk, weights) if member.trunk else None, member.image_size)
             for member in members
         ]
+        _announce(dataset, split, progress)
         keys = jax.random.split(jax.random.key(seed), len(members))
         tuned = {
             member.name: tune_member(member, encoder, dataset, split, key, schedule, progress)

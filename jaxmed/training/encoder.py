@@ -27,7 +27,7 @@ Pixels = Float[Array, "batch height width 3"]
 class Views(NamedTuple):
     """How many augmented views of an image go through the trunk, after the plain one."""
 
-    count: int = 0
+    augmented: int = 0
     augmentation: Augmentation | None = None
 
 
@@ -76,8 +76,8 @@ class Encoder:
             if self.trunk is None:
                 return np.stack(images)[:, None]
             pixels = np.stack(images + images[-1:] * (batch - len(images)))
-            shown = [pixels.astype(np.float32)]
-            for view in range(views.count):
+            shown: list[Any] = [pixels.astype(np.float32)]
+            for view in range(views.augmented):
                 keys = np.array([(zlib.crc32(image), view) for image in pixels], np.uint32)
                 shown.append(_augment(views.augmentation, shown[0], keys))
             features = [self._features(self._weights, view) for view in shown]
@@ -92,7 +92,7 @@ class Encoder:
         settings = (REVISION, PIL.__version__, jax.default_backend(), self.image_size)
         digest = hashlib.sha256(repr(settings).encode())
         for array in self._weights:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.asarray(array).tobytes())
         return digest.hexdigest()
 
 

@@ -1,0 +1,165 @@
+"""Time a WOAENet head search beside Keras (the whole job) and PyTorch (on cached features).
+
+    python benchmarks/head_search.py MANIFEST --peers .venv-peers/bin/python
+
+docs/performance.md gives the method and the current figures.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxmed.data import Dataset, Split, read_dataset, split_dataset
+from jaxmed.models import TRUNKS, load_trunk
+from jaxmed.pipeline.tuning import encode_examples, make_trainer, search_member
+from jaxmed.progress import SILENT
+from jaxmed.recipes import RECIPES, Budget, Member
+from jaxmed.search import decode
+from jaxmed.training import PLAIN, Candidate, Encoder, Trainer, Views, draw_epoch
+
+PEERS = Path(__file__).with_name("peers")
+REPEATS = 3
+
+
+def set_up(
+    manifest: Path, trunk: str, seed: int
+) -> tuple[Member, Dataset, Split, Encoder, Trainer]:
+    """Prepare the standard search, without early stopping, on all images: none is a test image."""
+    (member,) = (one for one in RECIPES["woaenet"](Budget.STANDARD) if one.name == trunk)
+    member = replace(member, search=replace(member.search, patience=None))
+    dataset = read_dataset(manifest)
+    split = split_dataset(dataset, seed)
+    split = replace(split, train=np.union1d(split.train, split.test))
+    encoder = Encoder(load_trunk(trunk), member.image_size)
+    trainer = make_trainer(member, encoder, dataset, split, jax.random.key(seed))
+    return member, dataset, split, encoder, trainer
+
+
+def search(manifest: Path, trunk: str, seed: int) -> None:
+    """The whole job. It runs in a process of its own, so that the time includes starting."""
+    member, *_, trainer = set_up(manifest, trunk, seed)
+    trials = search_member(member, trainer, jax.random.key(seed))
+    generations: list[list[dict]] = [[] for _ in range(member.search.generations)]
+    for trial in trials:
+        if trial.status != "repeat":
+            generations[trial.generation].append(trial.values)
+    print(json.dumps(generations))
+
+
+def run(*command: object) -> dict:
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, folder: Path) -> None:
+    os.environ["JAXMED_CACHE"] = str(folder / "empty-cache")
+    load_trunk(trunk)  # Downloading is not timed.
+    began = time.perf_counter()
+    searched = run(sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone")
+    whole = time.perf_counter() - began
+
+    member, dataset, split, encoder, trainer = set_up(manifest, trunk, seed)
+    shape = (member.search.generations, member.search.population, len(member.space))
+    points = np.random.default_rng(seed).uniform(-1, 1, shape)
+    job = {
+        "trunk": trunk,
+        "classes": len(dataset.classes),
+        "epochs": member.search_epochs,
+        "repeats": REPEATS,
+        "searched": searched,
+        "random": [[decode(member.space, point) for point in generation] for generation in points],
+    }
+    (folder / "job.json").write_text(json.dumps(job))
+    export(folder, member, dataset, split, encoder, trainer, seed)
+
+    print(f"\n{trunk}: {len(dataset)} images, {sum(map(len, searched))} candidates")
+    print(f"  whole search, nothing cached: {whole:.1f} s")
+    if keras:
+        theirs = run(peers, PEERS / "keras_heads.py", folder)["seconds"]
+        print(f"    Keras, scaled: {theirs:.0f} s, ratio {theirs / whole:.0f}×")
+    for name, peer in run(peers, PEERS / "torch_heads.py", folder).items():
+        jax.clear_caches()
+        seconds = []
+        for _ in range(1 + REPEATS):
+            began = time.perf_counter()
+            fitness = [
+                outcome.fitness
+                for generation in job[name]
+                for outcome in trainer.score([*map(Candidate.of, generation)], job["epochs"])
+            ]
+            seconds.append(time.perf_counter() - began)
+        cold, *warm = seconds
+        ours, theirs = np.median(warm), np.median(peer["seconds"])
+        # The two sides draw other weights and dropout masks, so their losses agree only roughly.
+        gap = np.nanmedian(np.abs(np.array(peer["fitness"]) / fitness - 1))
+        print(
+            f"  {name} candidates on cached features: {spread(warm)}, compiling {cold - ours:.1f} s"
+        )
+        print(
+            f"    PyTorch: {spread(peer['seconds'])}, ratio {theirs / ours:.2f}×,"
+            f" median gap in loss {gap:.0%}"
+        )
+        if not gap < 0.15:
+            sys.exit("the two sides did not train the same networks")
+
+
+def export(
+    folder: Path,
+    member: Member,
+    dataset: Dataset,
+    split: Split,
+    encoder: Encoder,
+    trainer: Trainer,
+    seed: int,
+) -> None:
+    """Give the peers the same pixels, the same standardised features and the same batches."""
+    pixels, features = {}, {}
+    augmented = Views(member.views, member.augmentation)
+    for name, rows, views in [
+        ("validation", split.validation, PLAIN),
+        ("training", split.train, augmented),
+    ]:
+        every = np.arange(len(rows))
+        plain = encode_examples(Encoder(None, member.image_size), dataset, rows, PLAIN, SILENT, "")
+        pixels |= {name: plain.inputs[every], f"{name}_labels": plain.labels}
+        examples = encode_examples(encoder, dataset, rows, views, SILENT, "")
+        features[name] = np.concatenate(np.asarray(trainer.preparation(examples.inputs[every])))
+        features[f"{name}_labels"] = np.repeat(examples.labels, 1 + views.augmented).astype(int)
+    epochs = [draw_epoch(examples, jax.random.key(seed), n) for n in range(member.search_epochs)]
+    features["rows"] = [epoch.images * (1 + member.views) + epoch.views for epoch in epochs]
+    np.savez(folder / "pixels.npz", **pixels)
+    np.savez(folder / "features.npz", **features)
+
+
+def spread(seconds: list[float]) -> str:
+    return f"{np.median(seconds):.2f} s ({min(seconds):.2f}–{max(seconds):.2f})"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("--peers", type=Path, default=sys.executable, help="the peers' Python")
+    parser.add_argument("--trunks", nargs="+", choices=TRUNKS, default=list(TRUNKS))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--no-keras", action="store_true", help="skip the slow peer")
+    parser.add_argument("--alone", action="store_true", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    for name in given.trunks:
+        if given.alone:
+            search(given.manifest, name, given.seed)
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            compare(
+                given.manifest, name, given.seed, given.peers, not given.no_keras, Path(scratch)
+            )

@@ -1,0 +1,54 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import jaxmed
+from jaxmed.data import write_phantoms
+from jaxmed.recipes import woaenet
+from jaxmed.search import Choice, Integer, Search
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="A folder with herlev/ and brain-mri/.")
+
+
+@pytest.fixture
+def real_data(request):
+    return request.config.getoption("--data") or pytest.skip("needs --data")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["JAXMED_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    """A manifest of 24 patients with two slices each, in four folds."""
+    return write_phantoms(tmp_path_factory.mktemp("phantoms"), patients=24, slices=2)
+
+
+@pytest.fixture(scope="session")
+def tiny_recipe():
+    """MobileNetV2 and LVM, each in a single small bucket."""
+
+    def tiny(budget):
+        fixed = {"batch_size": Choice(16), "optimizer": Choice("adam"), "units": Integer(15, 16)}
+        filters = {f"filters{i}": Choice(8) for i in (1, 2, 3)}
+        head, _, lvm = woaenet(budget)
+        small = {"image_size": 32, "search": Search("woa", 2, 2), "search_epochs": 2, "epochs": 3}
+        return (
+            replace(head, space={**head.space, **fixed}, **small),
+            replace(lvm, space={**lvm.space, **fixed, **filters}, **small),
+        )
+
+    return tiny
+
+
+@pytest.fixture(scope="session")
+def fitted(phantoms, tiny_recipe, tmp_path_factory):
+    """A classifier, and the folder that it was saved in."""
+    folder = tmp_path_factory.mktemp("runs") / "tiny"
+    return jaxmed.fit(phantoms, tiny_recipe, budget="quick", out=folder), folder

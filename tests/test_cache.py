@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from jaxmed.data import Augmentation, digest_images
+from jaxmed.models import load_trunk
+from jaxmed.training import Encoder, Views, cache
+
+
+@pytest.fixture
+def fetch(tmp_path, monkeypatch):
+    """Fetch one row for each number, and report which had to be computed."""
+    monkeypatch.setenv("JAXMED_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "SHARD_ROWS", 2)
+
+    def fetch(numbers, settings="settings"):
+        computed = []
+
+        def compute(missing):
+            computed.extend(numbers[position] for position in missing)
+            return [np.full(100, number) for number in computed]
+
+        rows = cache.fetch(settings, [*map(str, numbers)], compute)
+        assert rows[np.arange(len(numbers))][:, -1].tolist() == numbers
+        return computed
+
+    return fetch
+
+
+def test_each_row_is_computed_once_for_its_settings(fetch):
+    assert fetch([1, 2, 3, 1]) == [1, 2, 3]
+    assert fetch([3, 4, 1]) == [4]
+    assert fetch([1], "other settings") == [1]
+
+
+def test_a_damaged_shard_is_computed_again(fetch, tmp_path):
+    fetch([1, 2])
+    (shard,) = tmp_path.rglob("*.npy")
+    shard.write_bytes(shard.read_bytes()[:-8])
+    assert fetch([1, 2]) == [1, 2]
+    assert fetch([1, 2]) == []
+
+
+def test_views_depend_on_the_image_alone_and_the_cache_on_the_weights():
+    images = list(np.random.default_rng(0).integers(256, size=(3, 40, 40), dtype=np.uint8))
+    trunk, views = load_trunk("mobilenetv2"), Views(2, Augmentation(zoom=0.3))
+
+    def cached():
+        return Encoder(trunk, 32).cached(images, digest_images(images), views)[np.arange(3)]
+
+    features = cached()
+    np.testing.assert_array_equal(features[2], next(Encoder(trunk, 32).encode(images[2:], views)))
+    np.testing.assert_array_equal(features[2, :1], next(Encoder(trunk, 32).encode(images[2:])))
+    assert len(np.unique(features[2], axis=0)) == 3
+    trunk.body.bn2.bias[...] += 1
+    assert not np.allclose(cached(), features)

@@ -1,0 +1,195 @@
+"""The trainer's promise: in any population, a candidate learns what it would have alone."""
+
+import functools
+from dataclasses import replace
+
+import jax
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+
+from jaxmed import JaxmedError
+from jaxmed.data import Augmentation
+from jaxmed.models import NETWORKS, get_weights
+from jaxmed.training import Candidate, Examples, Preparation, Threaded, Trainer, Vmapped, draw_epoch
+
+KEY = jax.random.key(7)
+CLASSES, EPOCHS = 3, 2
+AUGMENTATIONS = {"dense-head": None, "lvm": Augmentation(shear=0.2, zoom=0.2, flip=True)}
+SCHEDULES = {
+    "threaded": Threaded(sizes=2),
+    "threaded in passes": Threaded(sizes=1, cached_numbers=0, pass_rows=4),
+    "vmapped in one program": Vmapped(),
+    "vmapped by size": Vmapped(small_numbers=0),
+}
+
+
+def population(name):
+    rows = [
+        (3e-3, 0.8, 1e-3, "adam", 5, 0.3, "relu", 7, (3, 4, 5)),
+        (5e-2, 0.9, 1e-2, "sgd", 16, 0.1, "elu", 16, (6, 8, 10)),
+        (1e-3, 0.5, 1e-4, "rmsprop", 8, 0.5, "leaky_relu", 11, (5, 2, 9)),
+    ]
+    candidates = []
+    for *own, dropout, activation, units, filters in rows:
+        network = {"dropout": dropout, "activation": activation, "units": units}
+        if name == "lvm":
+            network |= {f"filters{i}": count for i, count in enumerate(filters, start=1)}
+        candidates.append(Candidate(*own, network))
+    return candidates
+
+
+def examples(name, count, seed):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(count) % 4 % CLASSES
+    if name == "lvm":
+        return Examples(rng.integers(256, size=(count, 1, 17, 16, 3), dtype=np.uint8), labels)
+    noise = rng.normal(size=(count, 2, 20))
+    return Examples((noise + 2 * np.eye(20)[labels, None]).astype(np.float32), labels)
+
+
+def make_trainer(name, schedule, **options):
+    data = examples(name, 21, seed=0), examples(name, 19, seed=1)
+    options = {"key": KEY, "augmentation": AUGMENTATIONS[name], "schedule": schedule} | options
+    return Trainer(NETWORKS[name], *data, CLASSES, largest=population(name)[1], **options)
+
+
+@functools.cache
+def train_alone(name, position):
+    """Train an ordinary Flax module with plain optax. Return its loss and weights by epoch."""
+    candidate = population(name)[position]
+    training, validation = examples(name, 21, seed=0), examples(name, 19, seed=1)
+    prepare = Preparation.fit(training.inputs, AUGMENTATIONS[name])
+    shape = training.inputs.shape[2:]
+    module = NETWORKS[name].module(shape, CLASSES, **candidate.network, rngs=nnx.Rngs(KEY))
+    rate, momentum = candidate.learning_rate, candidate.momentum
+    rule = {
+        "adam": optax.adam(rate, b1=momentum),
+        "sgd": optax.sgd(rate, momentum),
+        "rmsprop": optax.rmsprop(rate, momentum=momentum),
+    }[candidate.optimizer]
+    optimizer = nnx.Optimizer(module, rule, wrt=nnx.Param)
+
+    def cross_entropy(module, inputs, labels, keys=None):
+        logits = module(prepare(inputs, keys), keys)
+        return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+
+    def loss(module, *batch):
+        if name == "lvm":
+            layers = [*module.blocks, module.head.hidden, module.head.output]
+        else:
+            layers = [module.hidden]
+        penalty = sum((layer.kernel[...] ** 2).sum() for layer in layers)
+        return cross_entropy(module, *batch) + candidate.l2 * penalty
+
+    @nnx.jit
+    def step(module, optimizer, *batch):
+        optimizer.update(module, nnx.grad(loss)(module, *batch))
+
+    history = []
+    for number in range(EPOCHS):
+        epoch = draw_epoch(training, KEY, number)
+        for start in range(0, len(epoch.images), candidate.batch_size):
+            images, views, keys = (part[start : start + candidate.batch_size] for part in epoch)
+            batch = training.inputs[images, views], training.labels[images]
+            step(module, optimizer, *batch, jax.random.wrap_key_data(keys))
+        measured = nnx.jit(cross_entropy)(module, validation.inputs[:, 0], validation.labels)
+        history.append((float(measured), get_weights(module)))
+    return history
+
+
+def assert_same_as_alone(outcome, name, position):
+    history = train_alone(name, position)
+    np.testing.assert_allclose(outcome.losses, [loss for loss, _ in history], rtol=1e-4)
+    _, weights = min(history, key=lambda epoch: epoch[0])
+    assert outcome.weights.keys() == weights.keys()
+    for path, expected in weights.items():
+        np.testing.assert_allclose(outcome.weights[path], expected, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_candidate_in_a_mixed_population_equals_itself_alone(name, schedule):
+    outcomes = make_trainer(name, SCHEDULES[schedule]).fit(population(name), EPOCHS, patience=9)
+    for position, outcome in enumerate(outcomes):
+        assert_same_as_alone(outcome, name, position)
+
+
+@pytest.mark.parametrize("schedule", ["threaded in passes", "vmapped in one program"])
+def test_streaming_from_the_host_changes_nothing(schedule):
+    trainer = make_trainer("dense-head", SCHEDULES[schedule], room=6 * 160)
+    for position, outcome in enumerate(trainer.fit(population("dense-head"), EPOCHS, patience=9)):
+        assert_same_as_alone(outcome, "dense-head", position)
+
+
+@pytest.mark.parametrize("schedule", ["threaded", "vmapped in one program"])
+def test_a_diverging_candidate_harms_no_neighbour(schedule):
+    first, second, third = population("dense-head")
+    trainer = make_trainer("dense-head", SCHEDULES[schedule])
+    outcomes = trainer.fit([first, replace(second, learning_rate=1e30), third], EPOCHS, patience=9)
+    assert [outcome.status for outcome in outcomes] == ["ok", "diverged", "ok"]
+    assert (outcomes[1].fitness, outcomes[1].weights) == (np.inf, None)
+    assert_same_as_alone(outcomes[0], "dense-head", 0)
+    assert_same_as_alone(outcomes[2], "dense-head", 2)
+
+
+def test_fitness_is_the_last_validation_loss_without_the_penalty():
+    outcomes = make_trainer("dense-head", SCHEDULES["threaded"]).score(population("dense-head"), 2)
+    expected = [train_alone("dense-head", position)[-1][0] for position in range(3)]
+    np.testing.assert_allclose([outcome.fitness for outcome in outcomes], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_later_generations_compile_nothing(schedule, caplog):
+    def compilations(candidates):
+        caplog.clear()
+        jax.config.update("jax_log_compiles", True)  # The context manager misses other threads.
+        try:
+            trainer.score(candidates, 1)
+        finally:
+            jax.config.update("jax_log_compiles", False)
+        return sum("Compiling" in message for message in caplog.messages)
+
+    jax.clear_caches()
+    trainer = make_trainer("dense-head", SCHEDULES[schedule])
+    first = population("dense-head")
+    later = [
+        replace(
+            candidate,
+            learning_rate=0.02,
+            momentum=0.6,
+            l2=0.0,
+            batch_size=batch_size,
+            network={"dropout": 0.2, "activation": "elu", "units": units},
+        )
+        for candidate, batch_size, units in zip(first, [6, 13, 7], [5, 12, 9], strict=True)
+    ]
+    assert compilations(first) > 0
+    assert compilations(later[:1]) == 0
+    assert compilations(later * 3) == 0
+
+
+def test_fit_stops_early_and_keeps_the_best_epoch():
+    candidate = replace(population("dense-head")[0], learning_rate=0.1)
+    trainer = make_trainer("dense-head", SCHEDULES["threaded"])
+    (outcome,) = trainer.fit([candidate], 200, patience=3)
+    best = int(np.argmin(outcome.losses))
+    assert len(outcome.losses) == best + 4 < 200
+    (shorter,) = trainer.fit([candidate], best + 1, patience=200)
+    jax.tree.map(np.testing.assert_array_equal, outcome.weights, shorter.weights)
+
+
+def test_an_epoch_evens_out_the_classes_and_uses_every_view():
+    data = Examples(np.zeros((100, 3, 1)), np.repeat([0, 1], [90, 10]))
+    epoch = draw_epoch(data, KEY, 0)
+    assert np.bincount(data.labels[epoch.images]).tolist() == [50, 50]
+    counts = np.bincount(epoch.images, minlength=100)
+    assert (counts[:90].max(), set(counts[90:])) == (1, {5})
+    assert set(epoch.views) == {0, 1, 2}
+    assert not np.array_equal(epoch.images, draw_epoch(data, KEY, 1).images)
+
+
+def test_a_candidate_beyond_the_largest_is_refused():
+    with pytest.raises(JaxmedError, match="larger than"):
+        make_trainer("dense-head", None).score([Candidate(batch_size=8, network={"units": 17})], 1)
