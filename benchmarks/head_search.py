@@ -8,7 +8,6 @@ docs/performance.md gives the method and the current figures.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from peer_process import PEERS, run
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.models import TRUNKS, load_trunk
@@ -26,7 +26,6 @@ from jaxmed.recipes import RECIPES, Budget, Member
 from jaxmed.search import decode
 from jaxmed.training import PLAIN, Candidate, Encoder, Trainer, Views, draw_epoch
 
-PEERS = Path(__file__).with_name("peers")
 REPEATS = 3
 
 
@@ -53,13 +52,6 @@ def search(manifest: Path, trunk: str, seed: int) -> None:
         if trial.status != "repeat":
             generations[trial.generation].append(trial.values)
     print(json.dumps(generations))
-
-
-def run(*command: object) -> dict:
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, folder: Path) -> None:

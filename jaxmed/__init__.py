@@ -9,16 +9,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxmed.errors import JaxmedError
     from jaxmed.optim import minimize
-    from jaxmed.pipeline import Classifier, fit, load
+    from jaxmed.pipeline import Classifier, compare, fit, load
+    from jaxmed.search import Problem, select_features
 
-__all__ = ["Classifier", "JaxmedError", "fit", "load", "minimize"]
+__all__ = [
+    "Classifier",
+    "JaxmedError",
+    "Problem",
+    "compare",
+    "fit",
+    "load",
+    "minimize",
+    "select_features",
+]
 
 _HOMES = {
     "Classifier": "pipeline",
     "JaxmedError": "errors",
+    "Problem": "search",
+    "compare": "pipeline",
     "fit": "pipeline",
     "load": "pipeline",
     "minimize": "optim",
+    "select_features": "search",
 }
 _PACKAGES = ("data", "ensemble", "evaluation", "models", "optim", "recipes", "search", "training")
 

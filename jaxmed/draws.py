@@ -16,13 +16,16 @@ from jaxtyping import Array, DTypeLike, Float, PRNGKeyArray, UInt32
 GOLDEN = np.uint32(0x9E3779B9)
 
 
-@functools.partial(jax.jit, static_argnames=("shape", "dtype"))
+@functools.partial(jax.jit, static_argnames=("shape", "dtype", "stream"))
 def uniform(
-    key: PRNGKeyArray, shape: tuple[int, ...], dtype: DTypeLike = float
+    key: PRNGKeyArray, shape: tuple[int, ...], dtype: DTypeLike = float, stream: int = 0
 ) -> Float[Array, "..."]:
-    """Draw from (0, 1), at 23 bits. A smaller shape of the same rank gives the leading corner."""
+    """Draw from (0, 1), at 23 bits. A smaller shape of the same rank gives the leading corner.
+
+    Each ``stream`` of a key is independent of the others, without the cost of splitting it.
+    """
     words = jax.random.key_data(key)
-    bits = _mix(words[0] + GOLDEN)
+    bits = _mix(words[0] + GOLDEN + np.uint32(stream))
     for axis, size in enumerate(shape):
         index = lax.broadcasted_iota(jnp.uint32, (*shape[:axis], size), axis)
         bits = _mix(_mix(bits[..., None] ^ words[-1]) + index * GOLDEN)

@@ -17,6 +17,11 @@ def lookup(registry: Mapping[str, T], name: str, kind: str) -> T:
     return registry[name]
 
 
+def check_whole(name: str, value: object, low: int, high: int) -> None:
+    if not (isinstance(value, int) and low <= value <= high):
+        raise JaxmedError(f"{name} must be a whole number from {low} to {high}, not {value}")
+
+
 def listing(items: Iterable[object], most: int = 10) -> str:
     """Join ``items`` for a message, counting those beyond the first ``most``."""
     names = [str(item) for item in items]

@@ -45,6 +45,7 @@ def test_the_demo_runs_and_says_that_it_is_synthetic(jaxmed, tiny_recipe, monkey
 def test_options_reach_the_run(jaxmed, phantoms, tiny_recipe, monkeypatch, tmp_path):
     monkeypatch.setitem(RECIPES, "tiny", tiny_recipe)
     options = "--recipe tiny --population 3 --generations 1 --image-size 40 --schedule vmapped"
+    options += " --optimizer cma-es"
     assert jaxmed("fit", phantoms, *options.split(), "--out", "run")[0] == 0
     models = json.loads((tmp_path / "run" / "run.json").read_text())["models"]
     assert models["lvm"]["shape"] == [40, 40, 3]
@@ -67,6 +68,9 @@ def test_options_reach_the_run(jaxmed, phantoms, tiny_recipe, monkeypatch, tmp_p
         ("fit good/labels.csv --seed x", "--seed"),
         ("fit good/labels.csv --weights empty", "cannot read the weights"),
         ("fit good/labels.csv --out single --overwrite", "not empty and is not a run"),
+        ("fit good/labels.csv --optimizer gwo --population 2", "at least 3"),
+        ("compare --optimizers woa,x", "unknown optimizer 'x'"),
+        ("compare --suite mine.py:problems", "mine.py does not exist"),
         ("predict empty good", "not a run"),
         ("predict empty good --out good/labels.csv", "not an earlier output"),
     ],
@@ -85,6 +89,19 @@ def test_bad_input_gets_one_line_before_any_training(
     assert (status > 0, output) == (True, "")
     assert cause in line
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_compare_takes_a_users_own_optimizer_and_problem(jaxmed, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from jaxmed import Problem, optim\n"
+        "class Mine(optim.GWO): pass\n"
+        "bowl = Problem('bowl', lambda x: x @ x, [-1, -1], [2, 2])\n"
+    )
+    options = "--optimizers mine.py:Mine --suite mine.py:bowl --runs 8 --evaluations 900 --out c"
+    status, output, _ = jaxmed("compare", *options.split())
+    (random,) = (line.split() for line in output.splitlines() if "random" in line)
+    assert (status, random[1], random[-1]) == (0, "2.00", "0/0/1")
+    assert (tmp_path / "c" / "results.csv").read_text().count("Mine,bowl,False") == 8
 
 
 def test_help_and_import_do_not_load_jax():

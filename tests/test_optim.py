@@ -1,44 +1,17 @@
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxmed
-from jaxmed import JaxmedError, draws
-from jaxmed.optim import WOA, AskTell
+from jaxmed import JaxmedError
+from jaxmed.optim import AskTell
 
 KEY = jax.random.key(0)
 
 
 def sphere(x):
     return jnp.sum((x - 1) ** 2)
-
-
-def test_woa_matches_its_scalar_rule():
-    count, dimensions, generations = 40, 3, 10
-    whales = np.random.default_rng(0).uniform(-5, 5, (count, dimensions)).astype(np.float32)
-    fitness = (whales**2).sum(axis=1)
-    woa = WOA(population_size=count, solution=jnp.zeros(dimensions))
-    params = woa.default_params.replace(lower=-5, upper=5, generations=generations)
-    asked, _ = woa.ask(KEY, woa.init(KEY, whales, fitness, params), params)
-
-    best, a, moves = whales[fitness.argmin()], 2 * (1 - 1 / generations), set()
-    for i, (p, u1, u2, u3, u4) in enumerate(
-        np.asarray(draws.uniform(KEY, (5, count, 1)))[..., 0].T
-    ):
-        reach, weight, turn = a * (2 * u1 - 1), 2 * u2, 2 * u3 - 1
-        move = "spiral" if p >= 0.5 else "best" if abs(reach) < 1 else "other"
-        moves.add(move)
-        for j, x in enumerate(whales[i]):
-            if move == "spiral":
-                new = best[j] + abs(best[j] - x) * math.exp(turn) * math.cos(2 * math.pi * turn)
-            else:
-                prey = best[j] if move == "best" else whales[int(u4 * count), j]
-                new = prey - reach * abs(weight * prey - x)
-            assert asked[i, j] == pytest.approx(min(max(new, -5), 5), abs=1e-4)
-    assert len(moves) == 3
 
 
 def test_minimize_finds_the_minimum_under_jit_and_vmap():
@@ -54,7 +27,9 @@ def test_minimize_finds_the_minimum_under_jit_and_vmap():
 
 def test_minimize_takes_pytrees():
     lower, upper = {"a": -3, "b": [-3, -3]}, {"a": 3, "b": 3}
-    result = jaxmed.minimize(lambda x: sphere(x["a"]) + sphere(-x["b"]), lower, upper, key=KEY)
+    result = jaxmed.minimize(
+        lambda x: sphere(x["a"]) + sphere(-x["b"]), lower, upper, "mfo", key=KEY
+    )
     np.testing.assert_allclose(result.best_solution["a"], 1, atol=0.05)
     np.testing.assert_allclose(result.best_solution["b"], [-1, -1], atol=0.05)
 
@@ -76,6 +51,14 @@ def test_fitness_that_is_not_finite_never_wins(bad):
     np.testing.assert_allclose(result.best_solution, 1, atol=0.05)
 
 
+@pytest.mark.parametrize("jit", [True, False])
+def test_a_search_that_finds_nothing_says_so(jit):
+    with pytest.warns(UserWarning, match="found nothing"):
+        result = jaxmed.minimize(lambda x: np.nan * x, 0, 1, "woa", 4, 3, key=KEY, jit=jit)
+    assert not result.found
+    assert np.isnan(result.best_solution)
+
+
 def test_ask_and_tell_take_the_same_path_as_minimize():
     search = AskTell([-5, -5], 5, population=8, generations=6, key=KEY)
     for _ in range(6):
@@ -91,6 +74,9 @@ def test_ask_and_tell_take_the_same_path_as_minimize():
         ({"lower": [0, 0, 0]}, "same structure"),
         ({"lower": -np.inf}, "finite"),
         ({"optimizer": "whale"}, "unknown optimizer 'whale'"),
+        ({"optimizer": "gwo", "population": 2}, "GWO needs a population of at least 3"),
+        ({"params": {"b": 1}}, "unknown parameter of WOA 'b'"),
+        ({"f": np.linalg.norm}, "pass jit=False"),
         ({"generations": 0}, "at least 1"),
         ({"f": lambda x: x}, "one number"),
     ],

@@ -13,7 +13,7 @@ from PIL import Image
 
 import jaxmed
 from jaxmed import JaxmedError
-from jaxmed.pipeline import run_folder
+from jaxmed.pipeline.output import output_folder
 from jaxmed.recipes import RECIPES, Budget
 
 STORED = Path(__file__).parent / "reference" / "run-format-1"
@@ -118,7 +118,7 @@ def test_a_run_is_replaced_only_when_asked(fitted, phantoms, tiny_recipe, tmp_pa
 
 
 def test_two_runs_cannot_write_one_folder(phantoms, tmp_path):
-    with run_folder.claim(tmp_path, False), pytest.raises(JaxmedError, match="another run"):
+    with output_folder(tmp_path, "run", False), pytest.raises(JaxmedError, match="another job"):
         jaxmed.fit(phantoms, out=tmp_path)
 
 

@@ -11,14 +11,16 @@ from typer import Argument, Option
 import jaxmed
 
 if TYPE_CHECKING:
+    from rich.table import Table
+
     from jaxmed.progress import Progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Out = Annotated[
-    Path | None, Option(metavar="RUN", help="The run folder. By default, a new one in runs/.")
+    Path | None, Option(metavar="FOLDER", help="Where to save. By default, a new one in runs/.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a run that is already there.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that is already there.")]
 Weights = Annotated[
     Path | None,
     Option(metavar="FOLDER", help="Read FOLDER/<trunk>/model.safetensors, not Hugging Face."),
@@ -44,9 +46,11 @@ def options(
 def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None) -> None:
     """Run the whole job on synthetic images."""
     from jaxmed.pipeline import run_demo
+    from jaxmed.report import summary_table
 
     out = out or _new_run("demo")
-    _close(run_demo(out, overwrite=overwrite, weights=weights, progress=_begin()), out)
+    classifier = run_demo(out, overwrite=overwrite, weights=weights, progress=_begin())
+    _close(summary_table(classifier.metrics), out)
     typer.echo(f"These images are synthetic. Next, try: jaxmed predict {out} {out / 'phantoms'}")
 
 
@@ -58,7 +62,9 @@ def fit(
     out: Out = None,
     overwrite: Overwrite = False,
     seed: Annotated[int, Option(metavar="N", help="Fixes the split, search and training.")] = 0,
-    optimizer: Annotated[str | None, Option(metavar="NAME", help="What searches.")] = None,
+    optimizer: Annotated[
+        str | None, Option(metavar="NAME", help="woa, gwo, cma-es… or file.py:Class.")
+    ] = None,
     population: Annotated[int | None, Option(metavar="N", help="Candidates a generation.")] = None,
     generations: Annotated[int | None, Option(metavar="N", help="The most generations.")] = None,
     image_size: Annotated[
@@ -70,6 +76,8 @@ def fit(
     weights: Weights = None,
 ) -> None:
     """Tune, train and test an ensemble on labelled images."""
+    from jaxmed.report import summary_table
+
     out = out or _new_run(data.resolve().stem)
     classifier = jaxmed.fit(
         data,
@@ -86,7 +94,7 @@ def fit(
         weights=weights,
         progress=_begin(),
     )
-    _close(classifier, out)
+    _close(summary_table(classifier.metrics), out)
 
 
 @app.command()
@@ -101,6 +109,62 @@ def predict(
     from jaxmed.pipeline import write_predictions
 
     write_predictions(run, inputs, out, _begin())
+
+
+@app.command()
+def compare(
+    data: Annotated[Path | None, Argument(help="Labelled images, for the tuning suite.")] = None,
+    optimizers: Annotated[
+        str | None,
+        Option(
+            metavar="A,B", help="Names or file.py:Class. By default, all. Random is always run."
+        ),
+    ] = None,
+    suite: Annotated[
+        str, Option(metavar="NAME", help="classic, bbob, tuning or file.py:name.")
+    ] = "classic",
+    problems: Annotated[
+        str | None, Option(metavar="A,B", help="Only these, such as F1,F9.")
+    ] = None,
+    runs: Annotated[int | None, Option(metavar="N", help="Seeds: 30, or 10 for tuning.")] = None,
+    evaluations: Annotated[int | None, Option(metavar="N", help="A run: 15000, or 60.")] = None,
+    population: Annotated[int | None, Option(metavar="N", help="30, or 6 for tuning.")] = None,
+    dimensions: Annotated[int | None, Option(metavar="N", help="30, or 10 for bbob.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="The first seed.")] = 0,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    recipe: Annotated[str, Option(metavar="NAME", help="For tuning.")] = "woaenet",
+    member: Annotated[str | None, Option(metavar="NAME", help="For tuning: which one.")] = None,
+    budget: Annotated[str, Option(metavar="NAME", help="For tuning.")] = "standard",
+    weights: Weights = None,
+) -> None:
+    """Compare optimizers over problems and seeds, at equal numbers of evaluations."""
+    from jaxmed.report import standings_table
+
+    out = out or _new_run("compare")
+    comparison = jaxmed.compare(
+        _names(optimizers),
+        suite,
+        problems=_names(problems),
+        runs=runs,
+        evaluations=evaluations,
+        population=population,
+        dimensions=dimensions,
+        seed=seed,
+        out=out,
+        overwrite=overwrite,
+        data=data,
+        recipe=recipe,
+        member=member,
+        budget=budget,
+        weights=weights,
+        progress=_begin(),
+    )
+    _close(standings_table(comparison.views), out)
+
+
+def _names(listed: str | None) -> list[str]:
+    return [name.strip() for name in (listed or "").split(",") if name.strip()]
 
 
 def _begin() -> "Progress":
@@ -120,10 +184,8 @@ def _new_run(name: str) -> Path:
     return Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
 
 
-def _close(classifier: "jaxmed.Classifier", out: Path) -> None:
+def _close(table: "Table", out: Path) -> None:
     from rich.console import Console
 
-    from jaxmed.report import summary_table
-
-    Console().print("", summary_table(classifier.metrics))
-    typer.echo(f"\nSaved the run in {out}")
+    Console().print("", table)
+    typer.echo(f"\nSaved in {out}")

@@ -1,24 +1,24 @@
 """A search whose candidates are scored outside JAX's reach."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxmed.errors import JaxmedError
-from jaxmed.optim.base import Points, Scalar
 from jaxmed.optim.box import flatten_box
-from jaxmed.optim.driver import Driver, Run
+from jaxmed.optim.driver import Driver, generation_keys
 from jaxmed.optim.registry import Algorithm
-from jaxmed.optim.solve import Result
+from jaxmed.optim.result import Result, conclude, present
 
 
 class AskTell:
     """``minimize`` turned inside out: the caller scores each generation.
 
-    >>> search = AskTell([-5, -5], [5, 5], population=10, generations=20, key=jax.random.key(0))
-    >>> for _ in range(20):
+    >>> search = AskTell([-5, -5], [5, 5], population=10, generations=40, key=jax.random.key(0))
+    >>> for _ in range(40):
     ...     search.tell([float(x @ x) for x in search.ask()])
     >>> bool(search.result.best_fitness < 1e-2)
     True
@@ -33,36 +33,33 @@ class AskTell:
         generations: int = 500,
         *,
         key: PRNGKeyArray,
+        params: Mapping[str, Any] | None = None,
     ) -> None:
-        self._box = box = flatten_box(lower, upper)
-        self._driver = Driver.create(optimizer, box.lower, box.upper, population, generations, key)
-        self._points: Points | None = self._driver.scatter()
-        self._run: Run | None = None
-        self._history: list[Scalar] = []
+        lower, upper, self._unravel = flatten_box(lower, upper)
+        self._driver = Driver.create(optimizer, lower, upper, population, generations, params)
+        self._key, self._keys = key, generation_keys(key, 0)
+        self._run, self._waiting = self._driver.scatter(self._keys), True
+        self._history: list[np.ndarray] = []
 
     def ask(self) -> Any:
-        """Return the solutions to score, stacked. They stay the same until ``tell``."""
-        if self._points is None:
-            self._points, self._run = self._driver.ask(len(self._history), self._run)
-        return jax.vmap(self._box.unravel)(self._points)
+        """Return the solutions to score, stacked, as NumPy arrays. They stay until ``tell``."""
+        if not self._waiting:
+            self._keys = generation_keys(self._key, len(self._history))
+            self._run, self._waiting = self._driver.ask(self._keys, self._run), True
+        return jax.tree.map(np.array, jax.vmap(self._unravel)(self._run.points))
 
     def tell(self, fitness: Any) -> None:
         """Take a number for each solution of the last ``ask``. Lower is better."""
-        if self._points is None:
+        if not self._waiting:
             raise JaxmedError("tell needs an ask before it")
-        fitness = jnp.asarray(fitness, self._points.dtype)
-        if fitness.shape != (len(self._points),):
-            raise JaxmedError(f"expected {len(self._points)} fitness values, not {fitness.shape}")
-        if self._run is None:
-            run = self._driver.start(self._points, fitness)
-        else:
-            run = self._driver.tell(len(self._history), self._run, self._points, fitness)
-        self._run, self._points = run, None
-        self._history.append(run.best_fitness)
+        fitness, count = np.asarray(fitness, self._run.points.dtype), len(self._run.points)
+        if fitness.shape not in [(count,), (count, 1)]:
+            raise JaxmedError(f"expected {count} fitness values, not shape {fitness.shape}")
+        self._run, self._waiting = self._driver.tell(self._keys, self._run, fitness.ravel()), False
+        self._history.append(np.array(self._run.best_fitness))
 
     @property
     def result(self) -> Result:
-        if self._run is None:
+        if not self._history:
             raise JaxmedError("nothing has been scored yet")
-        best = self._box.unravel(self._run.best_solution)
-        return Result(best, self._run.best_fitness, jnp.asarray(jax.device_get(self._history)))
+        return present(conclude(self._run.best_solution, np.stack(self._history)), self._unravel)

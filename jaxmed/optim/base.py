@@ -1,12 +1,14 @@
 """What our algorithms add to evosax's contract: a box, a budget, and safe fitness."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from evosax.algorithms.population_based import base
-from evosax.algorithms.population_based.base import State as State
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from jaxmed import draws
+from jaxmed.errors import JaxmedError
 
 Points = Float[Array, "population dimension"]
 Point = Float[Array, " dimension"]
@@ -18,12 +20,23 @@ Scalar = Float[Array, ""]
 class Params(base.Params):
     """The box, over the flattened solution, and how many generations the search will score.
 
-    The initial population counts as one of them.
+    A generation is one population's worth of evaluations. The initial population is the first.
     """
 
     lower: ArrayLike = -jnp.inf
     upper: ArrayLike = jnp.inf
     generations: ArrayLike = 500
+
+
+@struct.dataclass
+class State(base.State):
+    """Beside evosax's fields, the box's lowest corner and its side lengths.
+
+    Where the box is open, the initial population's extent stands in.
+    """
+
+    corner: Point
+    sides: Point
 
 
 def finite_or_worst(fitness: Fitness) -> Fitness:
@@ -32,22 +45,61 @@ def finite_or_worst(fitness: Fitness) -> Fitness:
 
 
 class Swarm(base.PopulationBasedAlgorithm):
-    """An evosax algorithm that stays inside its box. A subclass writes ``propose``.
+    """An evosax algorithm that stays inside its box and never sees a NaN.
 
-    By default the proposals replace the population, better or not. Override ``_tell`` to select.
+    A subclass writes ``propose``. It may also write ``select``, if proposals should not always
+    replace the population, and ``prepare``, if it carries more state. All three work on flat
+    points; ``state.best_solution`` is the best one ever scored.
     """
 
+    defaults: ClassVar[Params] = Params()
+    least_population: ClassVar[int] = 2
+
+    def __init__(self, population_size: int, solution: Any, **options: Any) -> None:
+        if population_size < self.least_population:
+            raise JaxmedError(
+                f"{type(self).__name__} needs a population of at least {self.least_population},"
+                f" not {population_size}"
+            )
+        super().__init__(population_size, solution, **options)
+
+    def prepare(self, key: PRNGKeyArray, state: State, params: Any) -> Any:
+        """Return the state that the search starts from, given the scored initial population."""
+        return state
+
     def propose(self, key: PRNGKeyArray, state: Any, params: Any) -> tuple[Points, Any]:
-        """Return the next points to score, which need not be inside the box, and the state."""
+        """Return the next points to score, which will be clipped to the box, and the state."""
         raise NotImplementedError
+
+    def select(self, points: Points, fitness: Fitness, state: Any, params: Any) -> Any:
+        """Return the state once the proposed points are scored."""
+        return state.replace(population=points, fitness=fitness)
 
     def spent(self, state: State, params: Params) -> Scalar:
         """Return the share of the budget that is spent: the papers' t / T."""
         share = jnp.minimum((state.generation_counter + 1) / params.generations, 1)
         return share.astype(state.population.dtype)
 
+    def per_agent(self, key: PRNGKeyArray, count: int) -> Float[Array, "count population 1"]:
+        """Draw ``count`` uniform numbers for each agent."""
+        return draws.uniform(key, (count, self.population_size, 1), self.solution_flat.dtype)
+
+    def per_coordinate(
+        self, key: PRNGKeyArray, count: int
+    ) -> Float[Array, "count population dimension"]:
+        """Draw ``count`` uniform numbers for each coordinate, independent of ``per_agent``'s."""
+        shape = (count, self.population_size, self.num_dims)
+        return draws.uniform(key, shape, self.solution_flat.dtype, stream=1)
+
+    # What follows is evosax's side of the contract.
+
     def init(self, key: PRNGKeyArray, population: Any, fitness: Fitness, params: Any) -> Any:
-        return super().init(key, population, finite_or_worst(fitness), params)
+        state = super().init(key, population, finite_or_worst(fitness), params)
+        points = state.population
+        low = jnp.where(jnp.isfinite(params.lower), params.lower, points.min(axis=0))
+        high = jnp.where(jnp.isfinite(params.upper), params.upper, points.max(axis=0))
+        corner, sides = low.astype(points.dtype), (high - low).astype(points.dtype)
+        return self.prepare(key, State(**vars(state), corner=corner, sides=sides), params)
 
     def tell(
         self, key: PRNGKeyArray, population: Any, fitness: Fitness, state: Any, params: Any
@@ -60,16 +112,11 @@ class Swarm(base.PopulationBasedAlgorithm):
 
     @property
     def _default_params(self) -> Params:
-        return Params()
+        return self.defaults
 
-    def _init(self, key: PRNGKeyArray, params: Params) -> State:
-        return State(
-            population=jnp.zeros((self.population_size, self.num_dims)),
-            fitness=jnp.full(self.population_size, jnp.inf),
-            best_solution=self.solution_flat,
-            best_fitness=jnp.inf,
-            generation_counter=0,
-        )
+    def _init(self, key: PRNGKeyArray, params: Params) -> Any:
+        unset = dict.fromkeys(["population", "fitness", "best_solution", "best_fitness"])
+        return base.State(**unset, generation_counter=0)  # evosax's init fills in the rest.
 
     def _ask(self, key: PRNGKeyArray, state: Any, params: Params) -> tuple[Points, Any]:
         points, state = self.propose(key, state, params)
@@ -78,4 +125,4 @@ class Swarm(base.PopulationBasedAlgorithm):
     def _tell(
         self, key: PRNGKeyArray, population: Points, fitness: Fitness, state: Any, params: Any
     ) -> Any:
-        return state.replace(population=population, fitness=fitness)
+        return self.select(population, fitness, state, params)

@@ -1,40 +1,63 @@
-"""One ask-and-tell loop over a box, whichever algorithm is inside it."""
+"""One ask-and-tell loop over a box, whichever evosax algorithm is inside it.
 
+A ``Swarm`` knows its box and works in the problem's own coordinates. Other algorithms know no
+bounds and expect steps of about 1, so they search the cube [−2, 2]ᵈ, which is stretched over the
+box. A population that strays is clipped. A distribution's samples are mirrored back for scoring
+but told as they were drawn, since clipping would bias its estimates.
+"""
+
+import dataclasses
 import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from evosax.algorithms import RandomSearch
+from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
 from flax import struct
-from jaxtyping import ArrayLike, DTypeLike, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, DTypeLike, Key, PRNGKeyArray
 
 from jaxmed import draws
-from jaxmed.errors import JaxmedError
-from jaxmed.optim.base import Fitness, Point, Points, Scalar
+from jaxmed.errors import JaxmedError, lookup
+from jaxmed.optim.base import Fitness, Point, Points, Scalar, Swarm, finite_or_worst
 from jaxmed.optim.registry import Algorithm, find_optimizer
+
+CUBE = 2.0
+NOTHING_SEEN = 1e18  # A failure's cost before any success. Its square still fits float32.
+
+Keys = Key[Array, " 2"]
 
 
 class Run(NamedTuple):
-    """Where a search stands between two generations."""
+    """A search that waits for the fitness of ``points``. ``asked`` is the algorithm's own copy."""
 
+    points: Points
+    asked: Points
     state: Any
     best_solution: Point
     best_fitness: Scalar
+    worst_fitness: Scalar
+
+
+@jax.jit
+def generation_keys(key: PRNGKeyArray, generation: ArrayLike) -> Keys:
+    """Return the keys with which a generation is asked for and told."""
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, 2 * generation + jnp.arange(2))
 
 
 @struct.dataclass
 class Driver:
-    """An algorithm with its box, budget and key. All methods are pure.
+    """An algorithm with its box and budget. All methods are pure.
 
-    Generation 0 is ``scatter`` then ``start``; each later one is ``ask`` then ``tell``.
+    Generation 0 is ``scatter`` and then ``tell``; each later one is ``ask`` and then ``tell``.
     """
 
     algorithm: Any = struct.field(pytree_node=False)
     params: Any
     lower: Point
     upper: Point
-    key: PRNGKeyArray
 
     @classmethod
     def create(
@@ -44,43 +67,96 @@ class Driver:
         upper: Point,
         population: int,
         generations: int,
-        key: PRNGKeyArray,
+        params: Mapping[str, Any] | None = None,
     ) -> "Driver":
-        if population < 1 or generations < 1:
-            raise JaxmedError("the population and the generations must each be at least 1")
+        if not all(isinstance(n, int | np.integer) and n > 0 for n in (population, generations)):
+            raise JaxmedError("the population and the generations must be whole and at least 1")
         kind: Any = find_optimizer(optimizer)
-        algorithm = _instance(kind, population, lower.size, lower.dtype)
-        params = algorithm.default_params.replace(lower=lower, upper=upper, generations=generations)
-        return cls(algorithm, params, lower, upper, key)
+        algorithm, defaults = _instance(
+            kind, int(population), lower.size, lower.dtype, jnp.result_type(float)
+        )
+        if isinstance(algorithm, Swarm):
+            defaults = defaults.replace(lower=lower, upper=upper, generations=generations)
+        for name in params or {}:
+            known = dict.fromkeys(field.name for field in dataclasses.fields(defaults))
+            lookup(known, name, f"parameter of {kind.__name__}")
+        return cls(algorithm, defaults.replace(**params or {}), lower, upper)
 
     @jax.jit
-    def scatter(self) -> Points:
-        shape = (self.algorithm.population_size, self.lower.size)
-        share = draws.uniform(self._keys(0)[0], shape, self.lower.dtype)
-        return jnp.clip(self.lower + share * (self.upper - self.lower), self.lower, self.upper)
+    def scatter(self, keys: Keys) -> Run:
+        """Start with a uniform sample of the box, the same for every algorithm."""
+        dtype = self.lower.dtype
+        share = draws.uniform(keys[0], (self.algorithm.population_size, self.lower.size), dtype)
+        points = jnp.clip(self.lower + share * (self.upper - self.lower), self.lower, self.upper)
+        asked = points if isinstance(self.algorithm, Swarm) else CUBE * (2 * share - 1)
+        infinity = jnp.array(jnp.inf, dtype)
+        return Run(points, asked, None, points[0], infinity, -infinity)
 
     @jax.jit
-    def start(self, points: Points, fitness: Fitness) -> Run:
-        state = self.algorithm.init(self._keys(0)[1], points, fitness, self.params)
-        return Run(state, state.best_solution, state.best_fitness)
+    def ask(self, keys: Keys, run: Run) -> Run:
+        asked, state = self.algorithm.ask(keys[0], run.state, self.params)
+        if isinstance(self.algorithm, Swarm):
+            return run._replace(points=asked, asked=asked, state=state)
+        asked = asked.astype(self.lower.dtype)
+        if isinstance(self.algorithm, PopulationBasedAlgorithm):
+            asked = inside = jnp.clip(asked, -CUBE, CUBE)
+        else:
+            mirrored = jnp.abs((asked - CUBE) % (4 * CUBE) - 2 * CUBE) - CUBE
+            inside = jnp.where(jnp.abs(asked) <= CUBE, asked, mirrored)
+        points = (self.lower + self.upper) / 2 + inside * (self.upper - self.lower) / (2 * CUBE)
+        points = jnp.where(jnp.isnan(points), run.best_solution, points)
+        return run._replace(points=points.clip(self.lower, self.upper), asked=asked, state=state)
 
     @jax.jit
-    def ask(self, generation: ArrayLike, run: Run) -> tuple[Points, Run]:
-        points, state = self.algorithm.ask(self._keys(generation)[0], run.state, self.params)
-        return points, run._replace(state=state)
+    def tell(self, keys: Keys, run: Run, fitness: Fitness) -> Run:
+        fitness = finite_or_worst(fitness.astype(self.lower.dtype))
+        algorithm, key, asked = self.algorithm, keys[1], run.asked
+        if not isinstance(algorithm, Swarm):
+            run, fitness = _keep_records(run, fitness)
+        if run.state is not None:
+            state, _ = algorithm.tell(key, asked, fitness, run.state, self.params)
+        elif isinstance(algorithm, PopulationBasedAlgorithm):
+            state = algorithm.init(key, asked, fitness, self.params)
+        else:
+            state = algorithm.init(key, asked[fitness.argmin()], self.params)
+        if isinstance(algorithm, Swarm):
+            run = run._replace(best_solution=state.best_solution, best_fitness=state.best_fitness)
+        return run._replace(state=state)
 
-    @jax.jit
-    def tell(self, generation: ArrayLike, run: Run, points: Points, fitness: Fitness) -> Run:
-        key = self._keys(generation)[1]
-        state, _ = self.algorithm.tell(key, points, fitness, run.state, self.params)
-        return Run(state, state.best_solution, state.best_fitness)
 
-    def _keys(self, generation: ArrayLike) -> PRNGKeyArray:
-        return jax.random.split(jax.random.fold_in(self.key, generation))
+def _keep_records(run: Run, fitness: Fitness) -> tuple[Run, Fitness]:
+    """Track the best point for an algorithm, and give its failures a finite cost, worse than all.
+
+    Many algorithms average their costs, and one infinity would spread through their state.
+    """
+    failed, leader = jnp.isinf(fitness), fitness.argmin()
+    solution = jnp.where(fitness[leader] < run.best_fitness, run.points[leader], run.best_solution)
+    best = jnp.minimum(fitness[leader], run.best_fitness)
+    worst = jnp.maximum(fitness.max(where=~failed, initial=-jnp.inf), run.worst_fitness)
+    margin = jnp.where(worst > best, worst - best, jnp.abs(worst) + 1)
+    stand_in = jnp.where(best < jnp.inf, worst + margin, NOTHING_SEEN)
+    run = run._replace(best_solution=solution, best_fitness=best, worst_fitness=worst)
+    return run, jnp.where(failed, stand_in, fitness)
 
 
 @functools.cache
-def _instance(algorithm: Any, population: int, dimensions: int, dtype: DTypeLike) -> Any:
-    """evosax compiles again for each instance, so equal ones are shared."""
-    with jax.ensure_compile_time_eval():
-        return algorithm(population_size=population, solution=np.zeros(dimensions, dtype))
+def _instance(
+    kind: Any, population: int, dimensions: int, dtype: DTypeLike, widest: DTypeLike
+) -> tuple[Any, Any]:
+    """Return an algorithm and its defaults. evosax compiles for each instance, so we share them.
+
+    The defaults depend on whether JAX is in 64-bit mode, which ``widest`` stands for.
+    """
+
+    def sample(key: PRNGKeyArray) -> Point:
+        return CUBE * (2 * draws.uniform(key, (dimensions,), dtype) - 1)
+
+    options = {"sampling_fn": sample} if kind is RandomSearch else {}
+    try:
+        with jax.ensure_compile_time_eval():
+            algorithm = kind(population, np.zeros(dimensions, dtype), **options)
+            return algorithm, algorithm.default_params
+    except AssertionError as error:
+        raise JaxmedError(
+            f"{kind.__name__} refuses a population of {population}: {error}"
+        ) from error

@@ -1,27 +1,23 @@
 """Minimise a function over a box."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import ArrayLike, PRNGKeyArray
 
 from jaxmed.errors import JaxmedError
-from jaxmed.optim.base import Fitness, Points, Scalar
+from jaxmed.optim.ask_tell import AskTell
+from jaxmed.optim.base import Fitness, Point, Points, Scalar
 from jaxmed.optim.box import flatten_box
-from jaxmed.optim.driver import Driver, Run
+from jaxmed.optim.driver import Driver, Keys, Run, generation_keys
 from jaxmed.optim.registry import Algorithm
+from jaxmed.optim.result import Result, conclude, present
 
-
-class Result(NamedTuple):
-    """``history`` is the best fitness so far, after each generation."""
-
-    best_solution: Any
-    best_fitness: Scalar
-    history: Float[Array, " generation"]
+UNTRACEABLE = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
 
 
 def minimize(
@@ -33,39 +29,65 @@ def minimize(
     generations: int = 500,
     *,
     key: PRNGKeyArray,
+    params: Mapping[str, Any] | None = None,
+    jit: bool = True,
 ) -> Result:
     """Minimise ``f`` between ``lower`` and ``upper``, in ``population × generations`` calls.
 
-    ``f`` takes one solution, shaped like the bounds (arrays or pytrees), and returns a number.
-    A NaN or infinite value never wins. ``minimize`` works under ``jax.jit`` and ``jax.vmap``.
+    ``minimize`` works under ``jax.jit`` and ``jax.vmap``. A NaN or infinite value never wins.
+
+    Args:
+        f: Takes one solution, shaped like the bounds (arrays or pytrees), and returns a number.
+        optimizer: A name from ``OPTIMIZERS``, or any single-population evosax class.
+        params: Values for the optimizer's own parameters, by name. They may be traced.
+        jit: False calls ``f`` from Python, on NumPy arrays, so that it may do anything.
 
     >>> result = minimize(lambda x: jnp.sum((x - 1) ** 2), [-5, -5], [5, 5], key=jax.random.key(0))
     >>> bool(result.best_fitness < 1e-3)
     True
     """
+    if not jit:
+        search = AskTell(lower, upper, optimizer, population, generations, key=key, params=params)
+        for _ in range(generations):
+            leaves, structure = jax.tree.flatten(search.ask())
+            search.tell([f(structure.unflatten(one)) for one in zip(*leaves, strict=True)])
+        return search.result
+
     box = flatten_box(lower, upper)
-    driver = Driver.create(optimizer, box.lower, box.upper, population, generations, key)
-    traced = jax.make_jaxpr(lambda point: f(box.unravel(point)))(box.lower)
+    driver = Driver.create(optimizer, box.lower, box.upper, population, generations, params)
+    traced = trace_objective(lambda point: f(box.unravel(point)), box.lower)
+    objective = _Objective(f, str(traced.jaxpr), traced.jaxpr)
+    return present(_solve(objective, traced.consts, driver, generations, key), box.unravel)
+
+
+def trace_objective(function: Callable[[Point], ArrayLike], point: Point) -> Any:
+    """Return the closed jaxpr of a function of one point, or say why it cannot be an objective."""
+    try:
+        traced = jax.make_jaxpr(function)(point)
+    except UNTRACEABLE as error:
+        raise JaxmedError(
+            "JAX cannot trace the function: write it with jax.numpy, or pass jit=False"
+        ) from error
     if [value.size for value in traced.out_avals] != [1]:
-        raise JaxmedError(f"f must return one number, not {traced.out_avals}")
-    result = _solve(
-        _Objective(f, str(traced.jaxpr), traced.jaxpr), traced.consts, driver, generations
-    )
-    return result._replace(best_solution=box.unravel(result.best_solution))
+        raise JaxmedError(f"the function must return one number, not {traced.out_avals}")
+    return traced
 
 
-def evolve(driver: Driver, score: Callable[[Array, Points], Fitness], generations: int) -> Result:
-    """Run a whole search as one loop. ``score`` is given each generation's number and points."""
+def evolve(
+    driver: Driver, score: Callable[[Points], Fitness], generations: int, key: PRNGKeyArray
+) -> Result:
+    """Run a whole search as one loop, on a function that scores a whole population."""
 
-    def step(run: Run, generation: Array) -> tuple[Run, Scalar]:
-        points, run = driver.ask(generation, run)
-        run = driver.tell(generation, run, points, score(generation, points))
+    def step(run: Run, keys: Keys) -> tuple[Run, Scalar]:
+        run = driver.ask(keys, run)
+        run = driver.tell(keys, run, score(run.points))
         return run, run.best_fitness
 
-    points = driver.scatter()
-    first = driver.start(points, score(jnp.array(0), points))
-    last, history = jax.lax.scan(step, first, jnp.arange(1, generations))
-    return Result(last.best_solution, last.best_fitness, jnp.append(first.best_fitness, history))
+    keys = jax.vmap(generation_keys, (None, 0))(key, jnp.arange(generations))
+    first = driver.scatter(keys[0])
+    first = driver.tell(keys[0], first, score(first.points))
+    last, history = jax.lax.scan(step, first, keys[1:])
+    return conclude(last.best_solution, jnp.append(first.best_fitness, history))
 
 
 @dataclass(frozen=True)
@@ -81,9 +103,11 @@ class _Objective:
 
 
 @functools.partial(jax.jit, static_argnames=("objective", "generations"))
-def _solve(objective: _Objective, constants: Any, driver: Driver, generations: int) -> Result:
-    def score(_: Array, points: Points) -> Fitness:
+def _solve(
+    objective: _Objective, constants: Any, driver: Driver, generations: int, key: PRNGKeyArray
+) -> Result:
+    def score(points: Points) -> Fitness:
         (values,) = jax.vmap(lambda x: jax.core.eval_jaxpr(objective.jaxpr, constants, x))(points)
-        return values.reshape(len(points)).astype(points.dtype)
+        return values.reshape(len(points))
 
-    return evolve(driver, score, generations)
+    return evolve(driver, score, generations, key)

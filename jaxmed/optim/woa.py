@@ -11,23 +11,34 @@ for each coordinate. All our whales move at once, from the old positions.
 """
 
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from flax import struct
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxmed import draws
-from jaxmed.optim.base import Params, Points, State, Swarm
-from jaxmed.optim.moves import encircle, spiral
+from jaxmed.optim import base
+from jaxmed.optim.base import Points, Scalar, State, Swarm
+from jaxmed.optim.moves import encircle, index, spiral
+
+
+@struct.dataclass
+class Params(base.Params):
+    growth: ArrayLike = 1.0  # The spiral's b.
 
 
 class WOA(Swarm):
-    """Whale optimization, for any evosax loop or for ``jaxmed.minimize(optimizer="woa")``."""
+    """Whale optimization."""
+
+    defaults = Params()
 
     def propose(self, key: PRNGKeyArray, state: State, params: Params) -> tuple[Points, State]:
-        whales, best = state.population, state.best_solution
-        p, u_reach, u_weight, u_turn, u_other = draws.uniform(
-            key, (5, len(whales), 1), whales.dtype
-        )
-        reach = 2 * (1 - self.spent(state, params)) * (2 * u_reach - 1)
-        others = whales[(u_other[:, 0] * len(whales)).astype(int)]
-        prey = jnp.where(jnp.abs(reach) < 1, best, others)
-        encircling = encircle(prey, whales, reach, 2 * u_weight)
-        return jnp.where(p < 0.5, encircling, spiral(best, whales, 2 * u_turn - 1)), state
+        return hunt(self.per_agent(key, 5), state, self.spent(state, params), params.growth), state
+
+
+def hunt(
+    uniform: Float[Array, "5 population 1"], state: State, spent: Scalar, growth: ArrayLike
+) -> Points:
+    whales, best = state.population, state.best_solution
+    p, u_reach, u_weight, u_turn, u_other = uniform
+    reach = 2 * (1 - spent) * (2 * u_reach - 1)
+    prey = jnp.where(jnp.abs(reach) < 1, best, whales[index(u_other[:, 0], len(whales))])
+    encircling = encircle(prey, whales, reach, 2 * u_weight)
+    return jnp.where(p < 0.5, encircling, spiral(best, whales, 2 * u_turn - 1, growth))

@@ -1,6 +1,5 @@
 """The whole job: read, split, tune each member, combine, evaluate, save."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,16 @@ import numpy as np
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.ensemble import soft_vote
 from jaxmed.evaluation import score
-from jaxmed.models import load_trunk
 from jaxmed.optim import Algorithm
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.model import Model
+from jaxmed.pipeline.output import output_folder
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.tuning import encode_examples, tune_member
+from jaxmed.pipeline.tuning import encode_examples, make_encoder, tune_member
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Recipe
-from jaxmed.training import PLAIN, Encoder
+from jaxmed.training import PLAIN
 
 
 def fit(
@@ -55,14 +54,10 @@ def fit(
         recipe, budget, seed, optimizer, population, generations, image_size, schedule
     )
     members = settings.members()
-    folder = None if out is None else Path(out).expanduser()
-    with contextlib.nullcontext() if folder is None else run_folder.claim(folder, overwrite):
+    with output_folder(out, "run", overwrite) as folder:
         dataset = read_dataset(data, progress)
         split = split_dataset(dataset, seed)
-        encoders = [
-            Encoder(load_trunk(member.trunk, weights) if member.trunk else None, member.image_size)
-            for member in members
-        ]
+        encoders = [make_encoder(member, weights) for member in members]
         _announce(dataset, split, progress)
         keys = jax.random.split(jax.random.key(seed), len(members))
         tuned = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxmed.errors import JaxmedError
 from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
-from jaxmed.report import write_csv
+from jaxmed.report import save_csv, write_csv
 
 
 def write_predictions(
@@ -25,6 +25,5 @@ def write_predictions(
         write_csv(sys.stdout, rows)
         return
     out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("w", encoding="utf-8", newline="") as file:
-        write_csv(file, rows)
+    save_csv(out, rows)
     progress.note(f"Wrote {len(rows)} predictions to {out}")

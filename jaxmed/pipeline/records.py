@@ -36,8 +36,12 @@ def describe(settings: Settings, dataset: Dataset, tuned: Mapping[str, Tuned]) -
             "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
         },
         "device": jax.local_devices()[0].device_kind,
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": library_versions(),
     }
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
 
 
 def trial_rows(tuned: Mapping[str, Tuned]) -> list[Row]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jaxmed.errors import JaxmedError, lookup
-from jaxmed.optim import Algorithm, find_optimizer
+from jaxmed.errors import check_whole, lookup
+from jaxmed.optim import Algorithm
 from jaxmed.recipes import RECIPES, Budget, Member, Recipe
 from jaxmed.training import find_schedule
 
@@ -30,26 +30,23 @@ class Settings:
     schedule: str | None
 
     def __post_init__(self) -> None:
-        for name, (low, high) in LIMITS.items():
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int) and low <= value <= high):
-                what = name.replace("_", " ")
-                raise JaxmedError(
-                    f"{what} must be a whole number from {low} to {high}, not {value}"
-                )
+        for name, value in self._given(*LIMITS).items():
+            check_whole(name.replace("_", " "), value, *LIMITS[name])
         find_schedule(self.schedule)
-        if self.optimizer is not None:
-            find_optimizer(self.optimizer)
+        for member in self.members():
+            member.search.check()
 
     def members(self) -> list[Member]:
-        budget = lookup({budget.value: budget for budget in Budget}, self.budget, "budget")
-        recipe = self.recipe
-        members = (lookup(RECIPES, recipe, "recipe") if isinstance(recipe, str) else recipe)(budget)
         search = self._given("optimizer", "population", "generations")
         return [
             replace(member, search=replace(member.search, **search), **self._given("image_size"))
-            for member in members
+            for member in recipe_members(self.recipe, self.budget)
         ]
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def recipe_members(recipe: str | Recipe, budget: str) -> tuple[Member, ...]:
+    build = lookup(RECIPES, recipe, "recipe") if isinstance(recipe, str) else recipe
+    return build(lookup({one.value: one for one in Budget}, budget, "budget"))

@@ -1,6 +1,7 @@
 """From a recipe's member to its trained model: encode, search, and train the winner."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from jaxtyping import PRNGKeyArray
 
 from jaxmed.data import Dataset, Split
 from jaxmed.errors import JaxmedError
-from jaxmed.models import NETWORKS
+from jaxmed.models import NETWORKS, load_trunk
 from jaxmed.pipeline.model import Blueprint, Model
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Member
@@ -23,6 +24,10 @@ class Tuned(NamedTuple):
     model: Model
     trials: list[Trial]
     losses: Sequence[float]
+
+
+def make_encoder(member: Member, weights: str | Path | None = None) -> Encoder:
+    return Encoder(load_trunk(member.trunk, weights) if member.trunk else None, member.image_size)
 
 
 def encode_examples(

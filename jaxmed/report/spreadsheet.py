@@ -2,19 +2,25 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
 Rows = Sequence[Mapping[str, Any]]
 
 
-def write_csv(file: TextIO, rows: Rows, columns: Sequence[str] | None = None) -> None:
-    """Write ``rows``, leaving a cell blank where a row lacks the column.
+def write_csv(file: TextIO, rows: Rows) -> None:
+    """Write ``rows``, under the keys of the first.
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front.
     """
-    writer = csv.DictWriter(file, columns or list(rows[0]), lineterminator="\n")
+    writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+
+
+def save_csv(path: Path, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, rows)
 
 
 def _inert(value: Any) -> Any:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxmed.errors import JaxmedError
 from jaxmed.optim import Algorithm, AskTell
+from jaxmed.optim.driver import Driver
 from jaxmed.search.space import Space, decode
 
 
@@ -24,6 +26,11 @@ class Search:
     population: int = 5
     generations: int = 11
     patience: int | None = None
+
+    def check(self) -> None:
+        """Raise now what starting this search would raise, such as too small a population."""
+        side = jnp.ones(1)
+        Driver.create(self.optimizer, -side, side, self.population, self.generations)
 
 
 class Score(Protocol):
@@ -62,7 +69,7 @@ def run_search(
     known: dict[tuple[Any, ...], float] = {}
     trials: list[Trial] = []
     for generation in range(search.generations):
-        asked = [decode(space, point) for point in np.asarray(optimizer.ask()).tolist()]
+        asked = [decode(space, point) for point in optimizer.ask().tolist()]
         settings = [tuple(values.values()) for values in asked]
         new = {s: values for s, values in zip(settings, asked, strict=True) if s not in known}
         scores = dict(zip(new, score(list(new.values())), strict=True))

@@ -1,0 +1,77 @@
+"""Harris hawks optimization (Heidari et al. 2019).
+
+With a falling from 2 to 0, each hawk draws the scalars E = a(2u − 1) and J = 2u. m is the mean of
+the flock, and each row's two moves are equally likely:
+
+    |E| ≥ 1        y − u·|y − 2u·x| for a random hawk y,    or  (x* − m) − u·(lower + u·L)
+    ½ ≤ |E| < 1    (x* − x) − E·|J·x* − x|,                 or  dive to x* − E·|J·x* − x|
+    |E| < ½        x* − E·|x* − x|,                         or  dive to x* − E·|J·x* − m|
+
+A dive is kept only if it is better. If not, the hawk tries the same point plus a Lévy step, on the
+same terms. That second dive takes the hawk's slot in the next generation.
+"""
+
+import jax.numpy as jnp
+from flax import struct
+from jax.scipy.special import gamma
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+
+from jaxmed.optim import base
+from jaxmed.optim.base import Fitness, Points, Swarm
+from jaxmed.optim.moves import accept, encircle, index, normal
+
+
+@struct.dataclass
+class Params(base.Params):
+    levy_exponent: ArrayLike = 1.5
+
+
+@struct.dataclass
+class State(base.State):
+    diving: Bool[Array, " population"]  # On a first dive now.
+    missed: Bool[Array, " population"]  # Owed a second dive, from ``tried``.
+    tried: Points
+
+
+class HHO(Swarm):
+    """Harris hawks optimization."""
+
+    defaults = Params()
+
+    def prepare(self, key: PRNGKeyArray, state: base.State, params: Params) -> State:
+        none = jnp.zeros(self.population_size, bool)
+        return State(**vars(state), diving=none, missed=none, tried=state.population)
+
+    def propose(self, key: PRNGKeyArray, state: State, params: Params) -> tuple[Points, State]:
+        x, best, mean = state.population, state.best_solution, state.population.mean(axis=0)
+        u_energy, u_jump, u_coin, u_other, u1, u2 = self.per_agent(key, 6)
+        energy, jump = 2 * (1 - self.spent(state, params)) * (2 * u_energy - 1), 2 * u_jump
+        exploring, soft, heads = jnp.abs(energy) >= 1, jnp.abs(energy) >= 0.5, u_coin < 0.5
+
+        other = x[index(u_other[:, 0], len(x))]
+        perch = jnp.where(
+            heads,
+            other - u1 * jnp.abs(other - 2 * u2 * x),
+            best - mean - u1 * (state.corner + u2 * state.sides),
+        )
+        siege = jnp.where(soft, encircle(best, x, energy, jump) - x, encircle(best, x, energy, 1))
+        dive = encircle(best, jnp.where(soft, x, mean), energy, jump)
+        points = jnp.where(exploring, perch, jnp.where(heads, siege, dive))
+
+        again = state.tried + _levy(self.per_coordinate(key, 3), params.levy_exponent)
+        diving = ~(exploring | heads)[:, 0] & ~state.missed
+        return jnp.where(state.missed[:, None], again, points), state.replace(diving=diving)
+
+    def select(self, points: Points, fitness: Fitness, state: State, params: Params) -> State:
+        better = fitness < state.fitness
+        state = accept(better | ~(state.diving | state.missed), points, fitness, state)
+        return state.replace(missed=state.diving & ~better, tried=points)
+
+
+def _levy(uniform: Float[Array, "3 population dimension"], exponent: ArrayLike) -> Points:
+    """Return Mantegna's Lévy steps, each shortened by a uniform factor."""
+    beta, (u_size, u_top, u_bottom) = jnp.float32(exponent), uniform.astype(jnp.float32)
+    spread = gamma(1 + beta) * jnp.sin(jnp.pi * beta / 2)
+    spread /= gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2)
+    scale = jnp.exp(jnp.log(spread / jnp.abs(normal(u_bottom))) / beta)
+    return (u_size * normal(u_top) * scale).astype(uniform.dtype)

@@ -1,0 +1,180 @@
+"""A comparison of optimizers, from its arguments to its folder."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxmed import report
+from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.evaluation import rank_optimizers
+from jaxmed.optim import OPTIMIZERS, Algorithm, find_optimizer, optimizer_name
+from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline.records import library_versions
+from jaxmed.pipeline.suites import Suite, find_problems, tuning_problem
+from jaxmed.progress import SILENT, Progress
+from jaxmed.recipes import Recipe
+from jaxmed.search import Curves, Search, run_comparison
+
+SOLVED = 1e-8  # Errors below this tie in ranks and tests, or rounding would decide them.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What ``jaxmed.compare`` returns.
+
+    Attributes:
+        results: A row for each run, as in ``results.csv``.
+        views: Curves and rankings, under ``"shifted"`` (if any problem can be) and ``"unshifted"``.
+    """
+
+    results: Sequence[Mapping[str, Any]] = field(repr=False)
+    views: Mapping[str, report.Standings] = field(repr=False)
+
+    @property
+    def summary(self) -> list[dict[str, Any]]:
+        """Means, deviations, ranks and verdicts, as in ``summary.csv``."""
+        return report.summary_rows(self.views)
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """Mean ranks and tests for each view, as in ``comparison.json``."""
+        return {name: report.statistics(view) for name, view in self.views.items()}
+
+
+def compare(
+    optimizers: Sequence[str | Algorithm] | None = None,
+    suite: Suite = "classic",
+    *,
+    problems: Sequence[str] | None = None,
+    runs: int | None = None,
+    evaluations: int | None = None,
+    population: int | None = None,
+    dimensions: int | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    data: str | Path | None = None,
+    recipe: str | Recipe = "woaenet",
+    member: str | None = None,
+    budget: str = "standard",
+    weights: str | Path | None = None,
+    progress: Progress = SILENT,
+) -> Comparison:
+    """Run optimizers on problems over many seeds, at equal numbers of evaluations.
+
+    Args:
+        optimizers: By default, all that have a short name. Random search is always added. Wins
+            and losses are counted against the first.
+        suite: ``"classic"``, ``"bbob"``, ``"tuning"``, ``"file.py:name"``, or ``Problem``s.
+        problems: The names of the suite's problems to keep.
+        runs: How many seeds, counted up from ``seed``. 30, or 10 for ``"tuning"``.
+        evaluations: For each run, rounded down to whole generations. 15,000, or 60.
+        population: 30, or 6.
+        dimensions: For the functions of ``"classic"`` (30) and ``"bbob"`` (10) that scale.
+        out: A folder for the tables and figures. Without one, nothing is saved.
+        data: The labelled images on which ``"tuning"`` searches for a ``member`` of a ``recipe``.
+    """
+    is_tuning = suite == "tuning"
+    defaults = (10, 60, 6) if is_tuning else (30, 15_000, 30)
+    given = zip((runs, evaluations, population), defaults, strict=True)
+    runs, evaluations, population = (usual if value is None else value for value, usual in given)
+    check_whole("runs", runs, 1, 10_000)
+    check_whole("population", population, 1, 100_000)
+    check_whole("evaluations", evaluations, population, 100_000 * population)
+    check_whole("seed", seed, 0, 2**30)
+    if dimensions is not None:
+        check_whole("dimensions", dimensions, 1, 100_000)
+        if suite not in ("classic", "bbob"):
+            raise JaxmedError("dimensions can be set only for the classic and bbob suites")
+    if is_tuning != (data is not None):
+        raise JaxmedError("the tuning suite, and no other, takes DATA")
+    kinds = _named(optimizers)
+    for kind in kinds.values():
+        Search(kind, population).check()
+
+    with output_folder(out, "comparison", overwrite) as folder:
+        if data is None:
+            chosen = find_problems(suite, dimensions)
+        else:
+            chosen = [tuning_problem(data, recipe, member, budget, seed, weights, progress)]
+        if problems:
+            by_name = {problem.name: problem for problem in chosen}
+            chosen = [lookup(by_name, name, "problem") for name in dict.fromkeys(problems)]
+        seeds, generations = range(seed, seed + runs), evaluations // population
+        curves = run_comparison(kinds, chosen, seeds, population, generations, progress)
+        comparison = _tabulate(curves, seeds, population)
+        if empty := sum(row["best_fitness"] == np.inf for row in comparison.results):
+            progress.note(f"{empty} runs found nothing: every value was NaN or infinite.")
+        if folder is not None:
+            settings = {
+                "suite": suite if isinstance(suite, str) else None,
+                "optimizers": list(kinds),
+                "dimensions": {p.name: np.broadcast(p.lower, p.upper).size for p in chosen},
+                "runs": runs,
+                "seed": seed,
+                "population": population,
+                "evaluations": generations * population,
+            }
+            _save(folder, comparison, settings)
+    return comparison
+
+
+def _named(optimizers: Sequence[str | Algorithm] | None) -> dict[str, Algorithm]:
+    if isinstance(optimizers, str):
+        optimizers = optimizers.split(",")
+    kinds: dict[str, Algorithm] = {}
+    for optimizer in [*(optimizers or OPTIMIZERS), "random"]:
+        name, kind = optimizer_name(optimizer), find_optimizer(optimizer)
+        if kinds.setdefault(name, kind) is not kind:
+            raise JaxmedError(f"two different optimizers are called {name}")
+    if len(kinds) < 2:
+        raise JaxmedError("name an optimizer to compare with random search")
+    return kinds
+
+
+def _tabulate(curves: Sequence[Curves], seeds: Sequence[int], population: int) -> Comparison:
+    evaluations = population * np.arange(1, curves[0].best.shape[1] + 1)
+    results = [
+        {
+            "optimizer": one.optimizer,
+            "problem": one.problem,
+            "shifted": one.shifted,
+            "seed": seed,
+            "evaluations": int(evaluations[-1]),
+            "best_fitness": float(best),
+        }
+        for one in curves
+        for seed, best in zip(seeds, one.best[:, -1], strict=True)
+    ]
+    found = {(one.problem, one.optimizer, one.shifted): one for one in curves}
+    optimizers = list(dict.fromkeys(one.optimizer for one in curves))
+    problems = list(dict.fromkeys(one.problem for one in curves))
+
+    def view(shifted: bool) -> report.Standings:
+        grid = [
+            [found.get((p, o, shifted), found[p, o, False]) for o in optimizers] for p in problems
+        ]
+        best = np.array([[one.best for one in row] for row in grid])
+        floors = np.array([SOLVED if row[0].is_error else -np.inf for row in grid])
+        ranking = rank_optimizers(np.maximum(best[..., -1], floors[:, None, None]))
+        shifts = [row[0].shifted for row in grid]
+        return report.Standings(optimizers, problems, shifts, evaluations, best, ranking)
+
+    views = {"shifted": view(True)} if any(one.shifted for one in curves) else {}
+    return Comparison(results, views | {"unshifted": view(False)})
+
+
+def _save(folder: Path, comparison: Comparison, settings: Mapping[str, Any]) -> None:
+    report.save_csv(folder / "results.csv", comparison.results)
+    report.save_csv(folder / "summary.csv", comparison.summary)
+    content = {"settings": settings, **comparison.statistics, "versions": library_versions()}
+    (folder / "comparison.json").write_text(json.dumps(content, indent=2) + "\n")
+    for name, view in comparison.views.items():
+        (folder / name).mkdir()
+        (folder / name / "table.tex").write_text(report.latex_table(view), "utf-8")
+        report.save_convergence(view, folder / name / "convergence.pdf")
+        report.save_critical_difference(view, folder / name / "critical-difference.pdf")

@@ -1,0 +1,65 @@
+"""A folder that one job writes, without ever losing what was there."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from jaxmed.errors import JaxmedError
+
+LOCK, STAGING = ".lock", ".staging"
+MARKERS = {"run": "run.json", "comparison": "comparison.json"}
+
+
+@contextmanager
+def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterator[Path | None]:
+    """Hold ``out``, and yield a place whose files move into it if the job succeeds.
+
+    ``out`` must be new or empty, or hold a result of the same ``kind`` that may be overwritten.
+    Files there that the job does not write stay. Without ``out``, yield None.
+    """
+    if out is None:
+        yield None
+        return
+    folder, marker = Path(out).expanduser(), MARKERS[kind]
+    with _locked(folder):
+        if (folder / marker).exists():
+            if not overwrite:
+                raise JaxmedError(
+                    f"{folder} already holds a {kind}: choose another, or --overwrite"
+                )
+        elif {entry.name for entry in folder.iterdir()} - {LOCK, STAGING}:
+            raise JaxmedError(f"{folder} is not empty and is not a {kind}: choose another folder")
+        staging = folder.absolute() / STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        try:
+            yield staging
+            for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
+                if (folder / entry.name).is_dir():
+                    (folder / entry.name).rename(staging / f"{entry.name}.replaced")
+                entry.replace(folder / entry.name)
+        finally:
+            shutil.rmtree(staging)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    if folder.exists() and not folder.is_dir():
+        raise JaxmedError(f"{folder} is a file, not a folder")
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise JaxmedError(f"another job is writing to {folder}") from error
+    try:
+        with lock:
+            yield
+    finally:
+        (folder / LOCK).unlink(missing_ok=True)
+        if is_new:
+            with suppress(OSError):  # It stays unless it is empty.
+                folder.rmdir()

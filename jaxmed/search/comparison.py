@@ -1,0 +1,153 @@
+"""Optimizers × problems × seeds, at equal numbers of evaluations.
+
+All seeds advance in one vmapped program. An optimizer's step and a problem's function are compiled
+apart, so compiling grows with optimizers + problems and not with their product.
+"""
+
+import functools
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Key
+
+from jaxmed import draws, hardware
+from jaxmed.errors import JaxmedError
+from jaxmed.optim import Algorithm
+from jaxmed.optim.box import flatten_box
+from jaxmed.optim.driver import Driver, Run, generation_keys
+from jaxmed.optim.solve import trace_objective
+from jaxmed.progress import SILENT, Advance, Progress
+from jaxmed.search.problem import Problem
+
+SHIFT = 0.8  # A shifted optimum is drawn in this much of each side, about the middle.
+
+Keys = Key[Array, "seed 2"]
+Score = Callable[[Keys, Float[Array, "seed population dimension"]], Any]
+
+
+class Curves(NamedTuple):
+    """The best value so far of one optimizer on one problem, less its minimum if that is known."""
+
+    optimizer: str
+    problem: str
+    shifted: bool
+    is_error: bool
+    best: Float[np.ndarray, "seed generation"]
+
+
+def run_comparison(
+    optimizers: Mapping[str, Algorithm],
+    problems: Sequence[Problem],
+    seeds: Sequence[int],
+    population: int,
+    generations: int,
+    progress: Progress = SILENT,
+) -> list[Curves]:
+    """Run in float64. For one seed, all optimizers get the same first generation and shift."""
+    callers_mode = bool(jax.enable_x64.value)
+    with jax.enable_x64(True):
+        roots = jax.vmap(jax.random.key)(jnp.array(seeds))
+        by_seed = jax.vmap(generation_keys, (0, None))
+        keys = list(jax.vmap(by_seed, (None, 0))(roots, jnp.arange(generations)))
+        jobs = []
+        for problem in problems:
+            lower, upper = _box(problem)
+            scores = {False: _score(problem, None, callers_mode)}
+            if problem.moved is not None:
+                scores = {
+                    True: _score(problem, _targets(problem, lower, upper, seeds), callers_mode)
+                } | scores
+            for name, kind in optimizers.items():
+                driver = Driver.create(kind, lower, upper, population, generations)
+                jobs += [
+                    (name, problem, shifted, driver, score) for shifted, score in scores.items()
+                ]
+
+    with progress.stage("Comparing", len(jobs) * generations) as advance:
+
+        def run(job: tuple[str, Problem, bool, Driver, Score]) -> Curves:
+            name, problem, shifted, driver, score = job
+            with jax.enable_x64(True):
+                best = _search(driver, score, keys, advance)
+            if problem.minimum is not None:
+                best = _errors(problem, best)
+            return Curves(name, problem.name, shifted, problem.minimum is not None, best)
+
+        workers = None if all(problem.jit for problem in problems) else 1
+        return list(hardware.thread_map(run, jobs, workers))
+
+
+def _search(driver: Driver, score: Score, keys: Sequence[Keys], advance: Advance) -> np.ndarray:
+    run, best = _scatter(driver, keys[0]), []
+    for now, following in zip(keys, [*keys[1:], keys[0]], strict=True):
+        run = _step(driver, now, following, run, score(now, run.points))
+        best.append(np.array(run.best_fitness))
+        advance(1)
+    return np.stack(best, axis=1)
+
+
+@functools.partial(hardware.program, one_core=True)
+def _scatter(driver: Driver, keys: Keys) -> Run:
+    return jax.vmap(driver.scatter)(keys)
+
+
+@functools.partial(hardware.program, one_core=True)
+def _step(driver: Driver, now: Keys, following: Keys, run: Run, fitness: Array) -> Run:
+    return jax.vmap(driver.ask)(following, jax.vmap(driver.tell)(now, run, fitness))
+
+
+def _box(problem: Problem) -> tuple[Array, Array]:
+    """Check a problem before anything runs, and return its bounds."""
+    try:
+        lower, upper, unravel = flatten_box(problem.lower, problem.upper)
+        if getattr(unravel(lower), "ndim", None) != 1:
+            raise JaxmedError("its bounds must be vectors")
+        if problem.jit:
+            trace_objective(problem.function, lower.astype(float))
+    except JaxmedError as error:
+        raise JaxmedError(f"problem {problem.name}: {error}") from error
+    return lower.astype(float), upper.astype(float)
+
+
+def _targets(problem: Problem, lower: Array, upper: Array, seeds: Sequence[int]) -> np.ndarray:
+    low, high, name = np.asarray(lower), np.asarray(upper), zlib.crc32(problem.name.encode())
+    offsets = [np.random.default_rng([seed, name]).uniform(-0.5, 0.5, low.size) for seed in seeds]
+    return (low + high) / 2 + SHIFT * np.array(offsets) * (high - low)
+
+
+def _score(problem: Problem, targets: np.ndarray | None, callers_mode: bool) -> Score:
+    """Return the function that scores a generation of every seed."""
+    function: Any = problem.function if targets is None else problem.moved
+    shifts = () if targets is None else (targets,)
+
+    def add_noise(keys: Keys, values: Any) -> Any:
+        if not problem.noise:
+            return values
+        noise = jax.vmap(lambda pair: draws.uniform(pair[1], values.shape[1:], stream=2))(keys)
+        return values + problem.noise * noise
+
+    def traced(keys: Keys, points: Array) -> Array:
+        values = jax.vmap(jax.vmap(function, (0, *[None] * len(shifts))))(points, *shifts)
+        return add_noise(keys, values.reshape(points.shape[:2]).astype(float))
+
+    def on_host(keys: Keys, points: Array) -> Any:
+        by_seed = zip(np.array(points), *shifts, strict=True)
+        with jax.enable_x64(callers_mode):
+            values = np.array([function(*arguments) for arguments in by_seed], float)
+        if values.shape != points.shape[:2]:
+            raise JaxmedError(f"problem {problem.name} must return a number for each row of points")
+        return add_noise(keys, values)
+
+    return hardware.program(traced, one_core=True) if problem.jit else on_host
+
+
+def _errors(problem: Problem, best: np.ndarray) -> np.ndarray:
+    """Rounding may put a value just below the minimum. Far below, the minimum is wrong."""
+    errors = best - problem.minimum
+    if errors.min() < -1e-6 * max(1, np.abs(best.min())):
+        raise JaxmedError(f"problem {problem.name} reached {best.min()}, below its minimum")
+    return np.maximum(errors, 0)

@@ -1,0 +1,45 @@
+"""A function to minimise in a comparison of optimizers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """``function`` maps a vector between ``lower`` and ``upper`` to a number.
+
+    Attributes:
+        minimum: The least value, if known. Results are then given as the error above it.
+        moved: ``moved(x, target)`` is the function with its optimum at ``target``. With it the
+            problem is also run shifted, which shows whether an optimizer is drawn to the origin.
+        noise: Each evaluation gets uniform noise from 0 to this added.
+        jit: False is for a function that JAX cannot trace. It is then given a NumPy matrix with a
+            point in each row, and returns a number for each.
+    """
+
+    name: str
+    function: Callable[[Any], Any]
+    lower: Any
+    upper: Any
+    minimum: float | None = None
+    moved: Callable[[Any, Any], Any] | None = None
+    noise: float = 0.0
+    jit: bool = True
+
+    @classmethod
+    def around(
+        cls, name: str, function: Callable[[Any], Any], lower: Any, upper: Any, optimum: Any
+    ) -> "Problem":
+        """Make a problem that can be shifted, from the point where ``function`` is least.
+
+        Shifting exposes what lies outside the box, so the function must be no lower there.
+        """
+        optimum = np.asarray(optimum, float)
+        with jax.enable_x64(True):
+            minimum = float(jax.jit(function)(optimum))
+        lower, upper = np.broadcast_to(lower, optimum.shape), np.broadcast_to(upper, optimum.shape)
+        return cls(name, function, lower, upper, minimum, lambda x, to: function(x - to + optimum))
