@@ -7,6 +7,7 @@ docs/performance.md gives the method and the current figures.
 
 import argparse
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -37,18 +38,23 @@ def timed(work: Callable[[], np.ndarray]) -> tuple[float, float, np.ndarray]:
     return seconds[0], float(np.median(seconds[1:])), result
 
 
-def many_runs(name: str) -> tuple[float, float, np.ndarray]:
+def textbook_rastrigin(x: jax.Array) -> jax.Array:
+    return jnp.sum(x**2 - 10 * jnp.cos(2 * jnp.pi * x) + 10)
+
+
+def many_runs(name: str, function: Callable) -> tuple[float, float, np.ndarray]:
     """Vmap ``minimize`` over the seeds, a share of them for each core."""
     side = np.full(JOB["dimensions"], 5.12)
 
     def solve(seed: jax.Array) -> jax.Array:
         budget = JOB["population"], JOB["generations"]
         return jaxmed.minimize(
-            rastrigin, -side, side, name, *budget, key=jax.random.key(seed)
+            function, -side, side, name, *budget, key=jax.random.key(seed)
         ).best_fitness
 
     solve_all = jax.jit(jax.vmap(solve))
-    shares = np.array_split(np.arange(JOB["runs"]), hardware.cores())
+    threads = 1 if hardware.calls_lapack(solve, 0) else hardware.cores()
+    shares = np.array_split(np.arange(JOB["runs"]), threads)
     jax.clear_caches()
     return timed(
         lambda: np.concatenate([*hardware.thread_map(lambda s: np.asarray(solve_all(s)), shares)])
@@ -56,17 +62,21 @@ def many_runs(name: str) -> tuple[float, float, np.ndarray]:
 
 
 def beside_mealpy(names: list[str], peers: Path) -> None:
-    print("optimizer  mealpy s   cold s  ratio   warm s  ratio   median best: mealpy, ours")
+    print(
+        "optimizer  mealpy s   cold s  ratio   warm s  ratio  jnp.cos   median best: mealpy, ours"
+    )
     for name in names:
         peer = dict.fromkeys(["seconds", "median"], np.nan)
         if name in IN_MEALPY:
             peer = run(peers, PEERS / "mealpy_rastrigin.py", json.dumps(JOB | {"optimizer": name}))
             if abs(peer["calls"] / (JOB["population"] * JOB["generations"]) - 1) > 0.01:
                 sys.exit(f"mealpy's {name} made {peer['calls']} evaluations")
-        cold, warm, best = many_runs(name)
+        cold, warm, best = many_runs(name, rastrigin)
+        _, textbook, _ = many_runs(name, textbook_rastrigin)
         print(
             f"{name:9} {peer['seconds']:9.1f} {cold:8.2f} {peer['seconds'] / cold:6.1f}"
-            f" {warm:8.3f} {peer['seconds'] / warm:6.0f}   {peer['median']:.3g}, {np.median(best):.3g}",
+            f" {warm:8.3f} {peer['seconds'] / warm:6.0f} {textbook:8.3f}"
+            f"   {peer['median']:.3g}, {np.median(best):.3g}",
             flush=True,
         )
 
@@ -90,6 +100,7 @@ if __name__ == "__main__":
     parser.add_argument("--peers", type=Path, help="a Python with mealpy; without it, time growth")
     parser.add_argument("--optimizers", nargs="+", choices=OPTIMIZERS)
     given = parser.parse_args()
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # mealpy has a process for each core.
     jax.config.update("jax_enable_x64", True)  # As NumPy is, under mealpy.
     if given.peers:
         beside_mealpy(given.optimizers or list(OPTIMIZERS), given.peers)

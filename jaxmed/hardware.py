@@ -1,11 +1,14 @@
 """What jaxmed asks of the machine it runs on."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jaxtyping import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -51,3 +54,26 @@ def program(
     if one_core:
         tuning["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     return jax.jit(function, compiler_options=tuning, **options)
+
+
+def calls_lapack(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Say whether a function does linear algebra through LAPACK.
+
+    A batched LAPACK call waits on XLA's thread pool from inside that pool. Such programs must run
+    one at a time: as many of them as there are cores would deadlock.
+    """
+    return "@lapack_" in jax.jit(function).lower(*arguments).as_text()
+
+
+def unfused(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Keep an elementwise function in a loop of its own, where XLA vectorises it.
+
+    Fused into a sum or a short inner loop, it can run several times slower on a CPU.
+    """
+    compiled = jax.jit(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Array:
+        return set_xla_metadata(compiled(*arguments), inlineable="false")
+
+    return call

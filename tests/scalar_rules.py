@@ -4,6 +4,7 @@ A rule is a generator. It is sent the draws, yields its points, and is sent them
 ``seen`` collects the branches that it took, so that a test can tell that all were checked.
 """
 
+import cmath
 import math
 from dataclasses import dataclass, field
 
@@ -222,8 +223,9 @@ def hho(w):
         e, jump = 2 * (1 - w.spent) * (2 * u_energy - 1), 2 * u_jump
         x, best, mean, y = w.x[i, j], w.best[j], w.x[:, j].mean(), w.x[int(u_other * len(w.x)), j]
         if i in missed:
-            size, top, bottom = w.per_coordinate[:3, i, j]
-            levy = size * sigma * norm.ppf(top) / abs(norm.ppf(bottom)) ** (2 / 3)
+            size, u_radius, u_angle = w.per_coordinate[:3, i, j]
+            pair = cmath.rect(math.sqrt(-2 * math.log(u_radius)), math.pi * u_angle)
+            levy = size * sigma * -pair.real / abs(pair.imag) ** (2 / 3)
             moves[i], value = "second dive", missed[i][j] + levy
         elif abs(e) >= 1 and coin < 0.5:
             moves[i], value = "follow", y - u1 * abs(y - 2 * u2 * x)

@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ from PIL import Image
 
 import jaxmed
 from jaxmed import JaxmedError
+from jaxmed.models import Trunk, get_weights
 from jaxmed.pipeline.output import output_folder
 from jaxmed.recipes import RECIPES, Budget
 
@@ -141,6 +143,14 @@ def test_a_stored_run_of_format_1_predicts_as_it_did():
     rows = read_rows(STORED / "predictions.csv")
     predicted = jaxmed.load(STORED).predict_proba([STORED / row["path"] for row in rows])
     np.testing.assert_allclose(predicted, probabilities(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("mobilenetv2", "89e76413fc9b"), ("densenet121", "2c24f58e723e")]
+)
+def test_trunk_weights_keep_the_names_that_format_1_saves(name, digest):
+    layout = sorted((path, w.shape) for path, w in get_weights(Trunk(name, rngs=None)).items())
+    assert hashlib.sha256(repr(layout).encode()).hexdigest().startswith(digest)
 
 
 def test_the_paper_budget_has_the_published_settings():

@@ -1,6 +1,7 @@
 """Progress on standard error: a live bar in a terminal, occasional lines in a log."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -10,7 +11,7 @@ from rich.console import Console
 
 from jaxmed.progress import Advance, Progress
 
-LOG_SECONDS = 20
+BAR_SECONDS, LOG_SECONDS = 0.2, 20
 
 
 class Display(Progress):
@@ -25,31 +26,33 @@ class Display(Progress):
         bar = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
-            bars.TaskProgressColumn(),
-            bars.TimeRemainingColumn(),
-            bars.TextColumn("left"),
+            bars.TextColumn("{task.fields[status]}"),
             console=self._console,
             transient=True,
             refresh_per_second=2,
-            speed_estimate_period=600,
             disable=not self._console.is_terminal,
         )
-        identifier = bar.add_task(name, total=total)
-        (task,), lock, logged = bar.tasks, threading.Lock(), 0.0
+        task, lock = bar.add_task(name, total=total, status=""), threading.Lock()
+        interval = LOG_SECONDS if bar.disable else BAR_SECONDS
+        began = shown = time.monotonic()
+        done = 0.0
 
         def advance(amount: float) -> None:
-            nonlocal logged
+            nonlocal done, shown
             with lock:
-                bar.advance(identifier, amount)
-                elapsed = task.elapsed or 0
-                if bar.disable and task.time_remaining and elapsed > logged + LOG_SECONDS:
-                    logged = elapsed
-                    self.note(f"{name}: {task.percentage:.0f}%, {_clock(task.time_remaining)} left")
+                done, now = done + amount, time.monotonic()
+                if not done or now < shown + interval:
+                    return
+                shown = now
+                status = f"{done / total:.0%}, {_clock((now - began) * (total / done - 1))} left"
+                bar.update(task, completed=done, status=status)
+                if bar.disable:
+                    self.note(f"{name}: {status}")
 
         with bar:
             yield advance
-        if (task.elapsed or 0) >= 1:
-            self.note(f"{name}: done in {_clock(task.elapsed or 0)}")
+        if (elapsed := time.monotonic() - began) >= 1:
+            self.note(f"{name}: done in {_clock(elapsed)}")
 
 
 def _clock(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """What our algorithms add to evosax's contract: a box, a budget, and safe fitness."""
 
+import math
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxmed import draws
 from jaxmed.errors import JaxmedError
+from jaxmed.hardware import unfused
 
 Points = Float[Array, "population dimension"]
 Point = Float[Array, " dimension"]
@@ -82,14 +84,17 @@ class Swarm(base.PopulationBasedAlgorithm):
 
     def per_agent(self, key: PRNGKeyArray, count: int) -> Float[Array, "count population 1"]:
         """Draw ``count`` uniform numbers for each agent."""
-        return draws.uniform(key, (count, self.population_size, 1), self.solution_flat.dtype)
+        return self._draw(key, (count, self.population_size, 1), stream=0)
 
     def per_coordinate(
         self, key: PRNGKeyArray, count: int
     ) -> Float[Array, "count population dimension"]:
         """Draw ``count`` uniform numbers for each coordinate, independent of ``per_agent``'s."""
-        shape = (count, self.population_size, self.num_dims)
-        return draws.uniform(key, shape, self.solution_flat.dtype, stream=1)
+        return self._draw(key, (count, self.population_size, self.num_dims), stream=1)
+
+    def _draw(self, key: PRNGKeyArray, shape: tuple[int, ...], stream: int) -> Array:
+        flat = unfused(lambda key: draws.uniform(key, (math.prod(shape),), jnp.float32, stream))
+        return flat(key).reshape(shape).astype(self.solution_flat.dtype)
 
     # What follows is evosax's side of the contract.
 

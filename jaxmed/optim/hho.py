@@ -14,11 +14,11 @@ same terms. That second dive takes the hawk's slot in the next generation.
 import jax.numpy as jnp
 from flax import struct
 from jax.scipy.special import gamma
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Fitness, Points, Swarm
-from jaxmed.optim.moves import accept, encircle, index, normal
+from jaxmed.optim.base import Fitness, Points, Scalar, Swarm
+from jaxmed.optim.moves import accept, elementwise, encircle, index, sin_squared
 
 
 @struct.dataclass
@@ -58,7 +58,8 @@ class HHO(Swarm):
         dive = encircle(best, jnp.where(soft, x, mean), energy, jump)
         points = jnp.where(exploring, perch, jnp.where(heads, siege, dive))
 
-        again = state.tried + _levy(self.per_coordinate(key, 3), params.levy_exponent)
+        uniform = self.per_coordinate(key, 3).astype(jnp.float32)
+        again = state.tried + _levy(*uniform, jnp.float32(params.levy_exponent))
         diving = ~(exploring | heads)[:, 0] & ~state.missed
         return jnp.where(state.missed[:, None], again, points), state.replace(diving=diving)
 
@@ -68,10 +69,14 @@ class HHO(Swarm):
         return state.replace(missed=state.diving & ~better, tried=points)
 
 
-def _levy(uniform: Float[Array, "3 population dimension"], exponent: ArrayLike) -> Points:
-    """Return Mantegna's Lévy steps, each shortened by a uniform factor."""
-    beta, (u_size, u_top, u_bottom) = jnp.float32(exponent), uniform.astype(jnp.float32)
+@elementwise
+def _levy(u_size: Points, u_radius: Points, u_angle: Points, beta: Scalar) -> Points:
+    """Return Mantegna's steps σ·m / |n|^(1/β), each shortened by a uniform factor.
+
+    The normal numbers m and n are one Box–Muller pair.
+    """
     spread = gamma(1 + beta) * jnp.sin(jnp.pi * beta / 2)
     spread /= gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2)
-    scale = jnp.exp(jnp.log(spread / jnp.abs(normal(u_bottom))) / beta)
-    return (u_size * normal(u_top) * scale).astype(uniform.dtype)
+    radius_squared, share = -2 * jnp.log(u_radius), sin_squared(u_angle)
+    m = jnp.sign(u_angle - 0.5) * jnp.sqrt(radius_squared * jnp.maximum(1 - share, 0))
+    return u_size * m * jnp.exp(jnp.log(spread**2 / (radius_squared * share)) / (2 * beta))

@@ -1,14 +1,39 @@
 """The moves and bookkeeping that several algorithms share."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxmed.hardware import unfused
 from jaxmed.optim.base import Fitness, Points
 
 Values = Float[Array, "..."]
+
+
+def elementwise(function: Callable[..., Values]) -> Callable[..., Values]:
+    """Run an elementwise function as one long, vectorised loop. Its arrays share one shape."""
+    loop = unfused(function)
+
+    @functools.wraps(function)
+    def call(*arrays: Values) -> Values:
+        return loop(*(x.ravel() if x.ndim else x for x in arrays)).reshape(arrays[0].shape)
+
+    return call
+
+
+@elementwise
+def sin_squared(x: Values) -> Values:
+    """Return sin²(πx) to the precision of ``x``, by a series: XLA's own sine is not vectorised."""
+    angle = jnp.pi * (x - jnp.round(x))
+    series = jnp.zeros_like(angle)
+    for power in range(21 if x.dtype == jnp.float64 else 13, 0, -2):
+        series = 1 / math.factorial(power) - series * angle**2
+    return (angle * series) ** 2
 
 
 def encircle(prey: Values, x: Values, reach: Values, weight: Values | float) -> Values:
@@ -22,10 +47,11 @@ def spiral(prey: Values, x: Values, turn: Values, growth: ArrayLike) -> Values:
     The factor is a random number, so single precision serves, and is much faster.
     """
     turn = turn.astype(jnp.float32)
-    factor = jnp.exp(jnp.float32(growth) * turn) * jnp.cos(2 * jnp.pi * turn)
+    factor = jnp.exp(jnp.float32(growth) * turn) * (1 - 2 * sin_squared(turn))
     return prey + jnp.abs(prey - x) * factor.astype(x.dtype)
 
 
+@elementwise
 def normal(uniform: Values) -> Values:
     """Turn uniform draws into standard normal ones, at the single precision that they hold."""
     return (2**0.5 * jax.lax.erf_inv(2 * uniform.astype(jnp.float32) - 1)).astype(uniform.dtype)

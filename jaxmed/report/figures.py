@@ -36,7 +36,7 @@ def save_convergence(view: Standings, file: Path) -> None:
             medians = np.median(view.curves[p], axis=1)
             positive = medians[(medians > 0) & np.isfinite(medians)]
             if medians.min() >= 0 and positive.size and positive.max() > 30 * positive.min():
-                medians = np.log10(np.maximum(medians, max(positive.min(), 1e-16 * positive.max())))
+                medians = np.log10(np.maximum(medians, positive.min()))
                 axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
                 axes.yaxis.set_major_formatter(lambda power, _: f"1e{power:.0f}")
             looks = itertools.cycle(itertools.product(["-", "--", ":"], COLOURS))

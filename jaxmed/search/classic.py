@@ -1,6 +1,5 @@
 """The 23 test functions of Yao, Liu and Lin (1999), as the whale and wolf papers use them."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxmed.optim.moves import sin_squared
 from jaxmed.search.problem import Problem
 
 FOXHOLES = np.array([(a, b) for b in range(-32, 33, 16) for a in range(-32, 33, 16)], float)
@@ -51,15 +51,6 @@ SHEKEL_CENTRES = np.array(
     ]
 )
 SHEKEL_WIDTHS = np.array([0.1, 0.2, 0.2, 0.4, 0.4, 0.6, 0.3, 0.7, 0.5, 0.5])
-
-
-def sin_squared(x: Array) -> Array:
-    """Return sin²(πx) to double precision, by a series: XLA's float64 sine is not vectorised."""
-    angle = jnp.pi * (x - jnp.round(x))
-    series = jnp.zeros_like(angle)
-    for power in range(21, 0, -2):
-        series = 1 / math.factorial(power) - series * angle**2
-    return (angle * series) ** 2
 
 
 def sphere(x: Array) -> Array:

@@ -7,6 +7,7 @@ apart, so compiling grows with optimizers + problems and not with their product.
 import functools
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +20,7 @@ from jaxmed.errors import JaxmedError
 from jaxmed.optim import Algorithm
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, Run, generation_keys
-from jaxmed.optim.solve import trace_objective
+from jaxmed.optim.solve import evolve, trace_objective
 from jaxmed.progress import SILENT, Advance, Progress
 from jaxmed.search.problem import Problem
 
@@ -39,6 +40,16 @@ class Curves(NamedTuple):
     best: Float[np.ndarray, "seed generation"]
 
 
+@dataclass(frozen=True, eq=False)
+class _Job:
+    optimizer: str
+    problem: Problem
+    shifted: bool
+    driver: Driver
+    score: Score
+    alone: bool  # Whether it is unsafe beside another job.
+
+
 def run_comparison(
     optimizers: Mapping[str, Algorithm],
     problems: Sequence[Problem],
@@ -50,35 +61,57 @@ def run_comparison(
     """Run in float64. For one seed, all optimizers get the same first generation and shift."""
     callers_mode = bool(jax.enable_x64.value)
     with jax.enable_x64(True):
-        roots = jax.vmap(jax.random.key)(jnp.array(seeds))
-        by_seed = jax.vmap(generation_keys, (0, None))
-        keys = list(jax.vmap(by_seed, (None, 0))(roots, jnp.arange(generations)))
+        keys = list(_all_keys(np.array(seeds), np.arange(generations)))
         jobs = []
         for problem in problems:
             lower, upper = _box(problem)
-            scores = {False: _score(problem, None, callers_mode)}
-            if problem.moved is not None:
-                scores = {
-                    True: _score(problem, _targets(problem, lower, upper, seeds), callers_mode)
-                } | scores
-            for name, kind in optimizers.items():
-                driver = Driver.create(kind, lower, upper, population, generations)
+            alone = not problem.jit or hardware.calls_lapack(problem.function, lower)
+            drivers = {
+                name: Driver.create(kind, lower, upper, population, generations)
+                for name, kind in optimizers.items()
+            }
+            for shifted in (True, False) if problem.moved else (False,):
+                targets = _targets(problem, lower, upper, seeds) if shifted else None
+                score = _score(problem, targets, callers_mode)
                 jobs += [
-                    (name, problem, shifted, driver, score) for shifted, score in scores.items()
+                    _Job(
+                        name,
+                        problem,
+                        shifted,
+                        driver,
+                        score,
+                        alone or _calls_lapack(optimizers[name], population),
+                    )
+                    for name, driver in drivers.items()
                 ]
 
-    with progress.stage("Comparing", len(jobs) * generations) as advance:
+    work = sum(job.driver.lower.size for job in jobs) * generations
+    with progress.stage("Comparing", work) as advance:
 
-        def run(job: tuple[str, Problem, bool, Driver, Score]) -> Curves:
-            name, problem, shifted, driver, score = job
+        def run(job: _Job) -> Curves:
             with jax.enable_x64(True):
-                best = _search(driver, score, keys, advance)
-            if problem.minimum is not None:
-                best = _errors(problem, best)
-            return Curves(name, problem.name, shifted, problem.minimum is not None, best)
+                best = _search(job.driver, job.score, keys, advance)
+            is_error = job.problem.minimum is not None
+            best = _errors(job.problem, best) if is_error else best
+            return Curves(job.optimizer, job.problem.name, job.shifted, is_error, best)
 
-        workers = None if all(problem.jit for problem in problems) else 1
-        return list(hardware.thread_map(run, jobs, workers))
+        together = [job for job in jobs if not job.alone]
+        curves = dict(zip(together, hardware.thread_map(run, together), strict=True))
+        return [run(job) if job.alone else curves[job] for job in jobs]
+
+
+@jax.jit
+def _all_keys(seeds: Array, generations: Array) -> Key[Array, "generation seed 2"]:
+    by_seed = jax.vmap(generation_keys, (0, None))
+    return jax.vmap(by_seed, (None, 0))(jax.vmap(jax.random.key)(seeds), generations)
+
+
+@functools.cache
+def _calls_lapack(kind: Any, population: int) -> bool:
+    driver = Driver.create(kind, -jnp.ones(2), jnp.ones(2), population, 2)
+    return hardware.calls_lapack(
+        lambda key: evolve(driver, lambda x: x[:, 0], 2, key), jax.random.key(0)
+    )
 
 
 def _search(driver: Driver, score: Score, keys: Sequence[Keys], advance: Advance) -> np.ndarray:
@@ -86,7 +119,7 @@ def _search(driver: Driver, score: Score, keys: Sequence[Keys], advance: Advance
     for now, following in zip(keys, [*keys[1:], keys[0]], strict=True):
         run = _step(driver, now, following, run, score(now, run.points))
         best.append(np.array(run.best_fitness))
-        advance(1)
+        advance(driver.lower.size)
     return np.stack(best, axis=1)
 
 
