@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from evosax.algorithms.population_based import base
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxmed import draws
 from jaxmed.errors import JaxmedError
@@ -16,6 +16,7 @@ Points = Float[Array, "population dimension"]
 Point = Float[Array, " dimension"]
 Fitness = Float[Array, " population"]
 Scalar = Float[Array, ""]
+Parameter = float | Array  # It may be traced, and vmapped over.
 
 
 @struct.dataclass
@@ -25,9 +26,9 @@ class Params(base.Params):
     A generation is one population's worth of evaluations. The initial population is the first.
     """
 
-    lower: ArrayLike = -jnp.inf
-    upper: ArrayLike = jnp.inf
-    generations: ArrayLike = 500
+    lower: Parameter = -jnp.inf
+    upper: Parameter = jnp.inf
+    generations: Parameter = 500
 
 
 @struct.dataclass

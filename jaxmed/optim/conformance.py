@@ -1,7 +1,7 @@
 """A check that an optimizer keeps the contract that our searches rely on."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -38,7 +38,7 @@ def check_optimizer(optimizer: str | Algorithm, population: int = 12) -> None:
     """
     kind = find_optimizer(optimizer)
     least = kind.least_population if issubclass(kind, Swarm) else population
-    checks = {
+    checks: dict[str, Callable[[], Iterable[str]]] = {
         "in float32": functools.partial(_search_faults, kind, population, 3, False),
         "in float64, with one dimension and the least population": functools.partial(
             _search_faults, kind, least, 1, True

@@ -11,16 +11,16 @@ from typing import Any
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Fitness, Points, Scalar, Swarm
+from jaxmed.optim.base import Fitness, Parameter, Points, Scalar, Swarm
 from jaxmed.optim.moves import encircle
 
 
 @struct.dataclass
 class Params(base.Params):
-    reach: ArrayLike = 2.0  # Where a starts.
+    reach: Parameter = 2.0  # Where a starts.
 
 
 @struct.dataclass

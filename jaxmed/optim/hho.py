@@ -14,16 +14,16 @@ same terms. That second dive takes the hawk's slot in the next generation.
 import jax.numpy as jnp
 from flax import struct
 from jax.scipy.special import gamma
-from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, PRNGKeyArray
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Fitness, Points, Scalar, Swarm
+from jaxmed.optim.base import Fitness, Parameter, Points, Scalar, Swarm
 from jaxmed.optim.moves import accept, elementwise, encircle, index, sin_squared
 
 
 @struct.dataclass
 class Params(base.Params):
-    levy_exponent: ArrayLike = 1.5
+    levy_exponent: Parameter = 1.5
 
 
 @struct.dataclass

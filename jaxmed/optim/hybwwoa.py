@@ -12,16 +12,16 @@ replaced the waves, the hybrid would inherit WOA's pull to the origin.
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import ArrayLike, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from jaxmed.optim import base, waves, woa
-from jaxmed.optim.base import Fitness, Points, Swarm
+from jaxmed.optim.base import Fitness, Parameter, Points, Swarm
 from jaxmed.optim.waves import State
 
 
 @struct.dataclass
 class Params(waves.Params):
-    growth: ArrayLike = 1.0  # The spiral's b.
+    growth: Parameter = 1.0  # The spiral's b.
 
 
 class HybWWoA(Swarm):

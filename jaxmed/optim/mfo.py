@@ -6,16 +6,16 @@ falls from N to 1, with l drawn from (−1 − t/T, 1) for each coordinate.
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Fitness, Points, Swarm
+from jaxmed.optim.base import Fitness, Parameter, Points, Swarm
 from jaxmed.optim.moves import ranking, spiral
 
 
 @struct.dataclass
 class Params(base.Params):
-    growth: ArrayLike = 1.0  # The spiral's b.
+    growth: Parameter = 1.0  # The spiral's b.
 
 
 @struct.dataclass

@@ -15,16 +15,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxmed.optim import base, gwo
-from jaxmed.optim.base import Fitness, Points
+from jaxmed.optim.base import Fitness, Parameter, Points
 from jaxmed.optim.moves import accept, index
 
 
 @struct.dataclass
 class Params(gwo.Params):
-    differential_weight: ArrayLike = 0.8
+    differential_weight: Parameter = 0.8
 
 
 @struct.dataclass

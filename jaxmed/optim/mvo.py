@@ -10,18 +10,18 @@ on the costs' sign. We scale costs from best to worst, and weight the roulette l
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import ArrayLike, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Points, State, Swarm
+from jaxmed.optim.base import Parameter, Points, State, Swarm
 from jaxmed.optim.moves import index, normalised, ranking
 
 
 @struct.dataclass
 class Params(base.Params):
-    first_wep: ArrayLike = 0.2
-    last_wep: ArrayLike = 1.0
-    accuracy: ArrayLike = 6.0  # The root in TDR.
+    first_wep: Parameter = 0.2
+    last_wep: Parameter = 1.0
+    accuracy: Parameter = 6.0  # The root in TDR.
 
 
 class MVO(Swarm):

@@ -50,7 +50,9 @@ def minimize(
         search = AskTell(lower, upper, optimizer, population, generations, key=key, params=params)
         for _ in range(generations):
             leaves, structure = jax.tree.flatten(search.ask())
-            search.tell([f(structure.unflatten(one)) for one in zip(*leaves, strict=True)])
+            search.tell(
+                [f(jax.tree.unflatten(structure, one)) for one in zip(*leaves, strict=True)]
+            )
         return search.result
 
     box = flatten_box(lower, upper)

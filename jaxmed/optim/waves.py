@@ -14,18 +14,18 @@ from typing import Any
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Fitness, Points
+from jaxmed.optim.base import Fitness, Parameter, Points
 from jaxmed.optim.moves import accept, normal, normalised
 
 
 @struct.dataclass
 class Params(base.Params):
-    wavelength: ArrayLike = 0.5
-    height: ArrayLike = 12
-    shrink: ArrayLike = 1.0026
+    wavelength: Parameter = 0.5
+    height: Parameter = 12
+    shrink: Parameter = 1.0026
 
 
 @struct.dataclass

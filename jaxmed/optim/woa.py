@@ -15,13 +15,13 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxmed.optim import base
-from jaxmed.optim.base import Points, Scalar, State, Swarm
+from jaxmed.optim.base import Parameter, Points, Scalar, State, Swarm
 from jaxmed.optim.moves import encircle, index, spiral
 
 
 @struct.dataclass
 class Params(base.Params):
-    growth: ArrayLike = 1.0  # The spiral's b.
+    growth: Parameter = 1.0  # The spiral's b.
 
 
 class WOA(Swarm):

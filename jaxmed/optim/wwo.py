@@ -10,17 +10,17 @@ Their coordinates are drawn one from each of k equal stretches, which keeps them
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, PRNGKeyArray
 
 from jaxmed.optim import base, waves
-from jaxmed.optim.base import Fitness, Points, Scalar, Swarm
+from jaxmed.optim.base import Fitness, Parameter, Points, Scalar, Swarm
 from jaxmed.optim.moves import accept, index, normal
 
 
 @struct.dataclass
 class Params(waves.Params):
-    first_beta: ArrayLike = 0.25
-    last_beta: ArrayLike = 0.001
+    first_beta: Parameter = 0.25
+    last_beta: Parameter = 0.001
 
 
 @struct.dataclass

@@ -10,7 +10,7 @@ import numpy as np
 from jaxmed.report.standings import Standings
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's.
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,

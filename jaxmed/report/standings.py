@@ -61,7 +61,7 @@ def summary_rows(views: Mapping[str, Standings]) -> list[dict[str, Any]]:
                 "deviation": deviation,
                 "median": float(np.median(view.curves[p, o, :, -1])),
                 "rank": float(view.ranking.ranks[p, o]),
-                "against_first": VERDICTS[view.ranking.verdicts[p, o]] if o else "",
+                "against_first": VERDICTS[view.ranking.verdicts.item(p, o)] if o else "",
             }
     return [rows[key] for key in sorted(rows)]
 

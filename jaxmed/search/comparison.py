@@ -17,7 +17,6 @@ from jaxtyping import Array, Float, Key
 
 from jaxmed import draws, hardware
 from jaxmed.errors import JaxmedError
-from jaxmed.optim import Algorithm
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, Run, generation_keys
 from jaxmed.optim.solve import evolve, trace_objective
@@ -51,7 +50,7 @@ class _Job:
 
 
 def run_comparison(
-    optimizers: Mapping[str, Algorithm],
+    optimizers: Mapping[str, Any],
     problems: Sequence[Problem],
     seeds: Sequence[int],
     population: int,
