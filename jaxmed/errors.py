@@ -1,6 +1,7 @@
 """The error that a user can put right."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,8 +19,8 @@ def lookup(registry: Mapping[str, T], name: str, kind: str) -> T:
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:
-    if not (isinstance(value, int) and low <= value <= high):
-        raise JaxmedError(f"{name} must be a whole number from {low} to {high}, not {value}")
+    if not (isinstance(value, Integral) and low <= int(value) <= high):
+        raise JaxmedError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

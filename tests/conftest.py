@@ -10,13 +10,10 @@ from jaxmed.recipes import woaenet
 from jaxmed.search import Choice, Integer, Search
 
 
-def pytest_addoption(parser):
-    parser.addoption("--data", type=Path, help="A folder with herlev/ and brain-mri/.")
-
-
 @pytest.fixture
-def real_data(request):
-    return request.config.getoption("--data") or pytest.skip("needs --data")
+def real_data():
+    """A folder with herlev/ and brain-mri/."""
+    return Path(os.environ.get("JAXMED_DATA") or pytest.skip("needs JAXMED_DATA"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -111,5 +111,5 @@ def test_help_and_import_do_not_load_jax():
 
 def test_formulas_stay_text_in_csv_files():
     file = io.StringIO()
-    write_csv(file, [{"name": "=1+1", "label": "@x", "number": -1.5}])
-    assert list(csv.reader(file.getvalue().splitlines()))[1] == ["'=1+1", "'@x", "-1.5"]
+    write_csv(file, [{"name": "=1+1", "label": "@x", "sum": "-1+A1", "number": "-1.5"}])
+    assert list(csv.reader(file.getvalue().splitlines()))[1] == ["'=1+1", "'@x", "'-1+A1", "-1.5"]

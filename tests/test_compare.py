@@ -1,6 +1,7 @@
 import csv
 import json
 import runpy
+import shutil
 from pathlib import Path
 
 import jax
@@ -68,10 +69,15 @@ def test_rewritten_functions_match_their_textbook_form():
 def test_a_bbob_optimum_moves_to_its_target():
     problems, target = {p.name: p for p in bbob_suite(3)}, np.array([1.0, -2.0, 3.0])
     assert len(problems) == 24
-    for name in ["rastrigin_rotated", "weierstrass"]:
-        moved = jax.jit(problems[name].moved)
-        assert moved(target, target) == pytest.approx(0, abs=1e-4)
-        assert moved(0 * target, target) > 0.1
+    by_sign = {"linear_slope": 5, "schwefel": 4.2096874633 / 2, "lunacek": 1.25}
+    places = {name: size * np.sign(target) for name, size in by_sign.items()}
+    places["rosenbrock"] = 0.75 * target
+    with jax.enable_x64(True):
+        for name, problem in problems.items():
+            if problem.moved:
+                moved = jax.jit(problem.moved)
+                assert moved(places.get(name, target), target) == pytest.approx(0, abs=1e-8), name
+                assert moved(0.123 * target, target) > 0.01, name
 
 
 def test_shifting_shows_the_pull_to_the_origin_in_float64(compared):
@@ -109,13 +115,20 @@ def test_the_folder_has_a_row_for_each_run_and_its_tables_agree(compared):
     assert (first["mean"], first["deviation"]) == pytest.approx(
         (np.mean(values), np.std(values, ddof=1))
     )
-    latex = (folder / "shifted" / "table.tex").read_text()
+    latex = (folder / "shifted-table.tex").read_text()
     assert rf"=a\_bowl \& co & {first['mean']:.2e} & \textbf" in latex
     saved = json.loads((folder / "comparison.json").read_text())
     assert saved["shifted"] == comparison.statistics["shifted"]
     assert [pdf.read_bytes()[:4] for pdf in folder.rglob("*.pdf")] == [b"%PDF"] * 4
     with pytest.raises(JaxmedError, match="already holds a comparison"):
         jaxmed.compare(["woa"], BOWL, out=folder)
+
+
+def test_overwriting_leaves_nothing_of_the_old_comparison(compared, tmp_path):
+    folder = shutil.copytree(compared[1], tmp_path / "old")
+    plain = Problem("plain", jnp.sum, [0, 0], 1)
+    jaxmed.compare("woa", plain, runs=1, evaluations=60, out=folder, overwrite=True)
+    assert [file.name for file in folder.glob("*.tex")] == ["unshifted-table.tex"]
 
 
 def test_a_run_does_not_depend_on_its_company_and_equals_minimize(compared):
@@ -136,11 +149,12 @@ def test_a_run_does_not_depend_on_its_company_and_equals_minimize(compared):
 
 def test_every_optimizer_gets_the_same_number_of_evaluations():
     calls = []
-    problem = Problem(
-        "host", lambda x: calls.append(len(x)) or np.abs(x).sum(1), [-1, -1], 1, jit=False
+    problem = Problem.around(
+        "host", lambda x: calls.append(len(x)) or np.abs(x).sum(1), -1, 1, [0, 0], jit=False
     )
+    calls.clear()
     jaxmed.compare(["mgwo", "hho"], problem, runs=2, population=5, evaluations=35)
-    assert sum(calls) == 3 * 2 * 35
+    assert sum(calls) == 3 * 2 * 2 * 35  # Optimizers, shifts, runs and evaluations.
 
 
 def test_the_tuning_suite_scores_real_training(phantoms, tiny_recipe):

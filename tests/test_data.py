@@ -53,6 +53,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(text, tmp_path):
         ("path,label\n", "lists no images"),
         (CLEAN.replace("label", "kind"), "no column of labels"),
         (CLEAN.replace("patient", "label"), "two label columns"),
+        ("path,label,set\nx/0.png,a,Train\nx/1.png,b,test", "gives a split in 'set'"),
         (CLEAN.replace("NA", ""), "no label on line 4"),
         (CLEAN.replace("007", ""), "no patient on line 2"),
         (CLEAN.replace("NA", "a,b"), "more cells than line 1 on line 4"),

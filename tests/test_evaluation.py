@@ -65,6 +65,16 @@ def test_intervals_cover_the_truth_when_a_patients_images_agree():
     assert 0.92 <= np.mean(covered) < 1
 
 
+def test_intervals_cover_the_truth_when_a_class_is_rare():
+    rng, labels, covered = np.random.default_rng(0), np.repeat([0, 1], [100, 3]), []
+    for _ in range(200):
+        right = rng.random(103) < np.where(labels, 0.7, 0.97)
+        scores = score(labels, np.where(right, labels, 1 - labels), np.arange(103), "ab")
+        low, high = scores["intervals"]["sensitivity"]
+        covered.append(low <= (0.7 + 0.97) / 2 <= high)
+    assert np.mean(covered) >= 0.92
+
+
 def test_soft_vote_is_a_weighted_mean_that_jits():
     members = np.random.default_rng(0).dirichlet(np.ones(4), (3, 2, 5))
     np.testing.assert_allclose(soft_vote(members), sum(members) / 3, rtol=1e-6)

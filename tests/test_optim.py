@@ -34,14 +34,15 @@ def test_minimize_takes_pytrees():
     np.testing.assert_allclose(result.best_solution["b"], [-1, -1], atol=0.05)
 
 
-@pytest.mark.parametrize("kind", [float, np.atleast_1d, lambda x: np.full(2, x), jnp.atleast_1d])
-def test_minimize_sees_a_variable_that_changed_between_calls(kind):
+@pytest.mark.parametrize("kind", [float, lambda x: np.full(2, x), jnp.atleast_1d])
+@pytest.mark.parametrize("wrap", [lambda inner: inner, jax.jit])
+def test_minimize_sees_a_variable_that_changed_between_calls(kind, wrap):
     def f(x):
-        return jnp.sum((x - target) ** 2)
+        return wrap(lambda x: jnp.sum((x - target) ** 2))(x)
 
     for value in [1.0, -2.0]:
         target = kind(value)
-        result = jaxmed.minimize(f, [-5, -5], [5, 5], generations=100, key=KEY)
+        result = jaxmed.minimize(f, [-5, -5], [5, 5], "mfo", generations=100, key=KEY)
         np.testing.assert_allclose(result.best_solution, value, atol=0.05)
 
 
@@ -77,6 +78,9 @@ def test_ask_and_tell_take_the_same_path_as_minimize():
         ({"optimizer": "gwo", "population": 2}, "GWO needs a population of at least 3"),
         ({"params": {"b": 1}}, "unknown parameter of WOA 'b'"),
         ({"f": np.linalg.norm}, "pass jit=False"),
+        ({"params": {"lower": -9}}, "unknown parameter"),
+        ({"optimizer": "cma-es", "population": 1}, "at least 2"),
+        ({"key": 0}, "JAX key"),
         ({"generations": 0}, "at least 1"),
         ({"f": lambda x: x}, "one number"),
     ],

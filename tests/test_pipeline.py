@@ -69,11 +69,11 @@ def test_arrays_predict_as_their_files_do(fitted, phantoms):
     classifier, files = fitted[0], sorted((phantoms.parent / "images").iterdir())[:3]
     pixels = np.stack([Image.open(file) for file in files])
     expected = classifier.predict_proba(files)
-    for images in [pixels, pixels / 255, list(pixels[..., None])]:
+    for images in [pixels, pixels / 255, list(pixels[..., None]), map(Image.open, files)]:
         np.testing.assert_array_equal(classifier.predict_proba(images), expected)
     assert list(classifier.predict(files)) == [classifier.classes[i] for i in expected.argmax(1)]
     with pytest.raises(JaxmedError, match="one image"):
-        classifier.predict_proba(pixels[0])
+        classifier.predict_proba(jax.numpy.asarray(pixels[0]))
 
 
 def test_the_seed_alone_decides_the_result(fitted, phantoms, tiny_recipe, tmp_path, monkeypatch):
@@ -105,7 +105,7 @@ def test_only_the_test_fold_can_change_without_changing_a_weight(
 def test_a_run_is_replaced_only_when_asked(fitted, phantoms, tiny_recipe, tmp_path):
     folder = shutil.copytree(fitted[1], tmp_path / "run")
     (folder / "notes.txt").write_text("mine")
-    options = {"budget": "quick", "out": folder, "seed": 1}
+    options = {"budget": "quick", "out": folder, "seed": np.int64(1)}
     with pytest.raises(JaxmedError, match="already holds a run"):
         jaxmed.fit(phantoms, tiny_recipe, **options)
     with pytest.raises(JaxmedError, match="does not exist"):

@@ -56,6 +56,11 @@ def test_the_first_fold_is_the_test_set_and_what_leaks_into_it_is_left_out():
     assert sorted([*split.train, *split.validation]) == list(range(4, 12))
 
 
+def test_a_first_fold_that_holds_most_images_is_refused():
+    with pytest.raises(JaxmedError, match="first fold, 0, is the test set but holds 80%"):
+        split_dataset(make_dataset([0, 1] * 5, folds=[*"0000000011"]), 0)
+
+
 def test_a_class_with_too_few_patients_is_named():
     with pytest.raises(JaxmedError, match="class 'b' has too few patients"):
         split_dataset(make_dataset([0, 0, 0, 1, 1, 1], [1, 2, 3, 4, 5, 5]), 0)

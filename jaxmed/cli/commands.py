@@ -143,9 +143,9 @@ def compare(
 
     out = out or _new_run("compare")
     comparison = jaxmed.compare(
-        _names(optimizers),
+        optimizers,
         suite,
-        problems=_names(problems),
+        problems=problems,
         runs=runs,
         evaluations=evaluations,
         population=population,
@@ -161,10 +161,6 @@ def compare(
         progress=_begin(),
     )
     _close(standings_table(comparison.views), out)
-
-
-def _names(listed: str | None) -> list[str]:
-    return [name.strip() for name in (listed or "").split(",") if name.strip()]
 
 
 def _begin() -> "Progress":

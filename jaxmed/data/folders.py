@@ -8,6 +8,7 @@ from jaxmed.data.record import Record
 from jaxmed.errors import JaxmedError, listing
 
 SPLIT_NAMES = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
+SPLIT_ADVICE = "put the test images in fold 1 and all others in fold 2"
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -34,7 +35,7 @@ def read_class_folders(root: Path) -> list[Record]:
     if splits := {part for path in paths for part in path.parts[:2] if part.lower() in SPLIT_NAMES}:
         raise JaxmedError(
             f"{root} has folders that look like a split ({listing(sorted(splits))}):"
-            " list the images in a manifest, with the test images in fold 1"
+            f" list the images in a manifest, and {SPLIT_ADVICE}"
         )
     shallow = [path for path in paths if len(path.parts) == 2]
     if 0 < len(shallow) < len(paths):

@@ -16,7 +16,7 @@ SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 FORMATS = ("BMP", "JPEG", "PNG", "TIFF", "WEBP")
 MOST_PIXELS = 64_000_000
 
-Source = Path | np.ndarray
+Source = Path | np.ndarray | Image.Image
 
 
 def read_image(source: Source, size: int) -> UInt8[np.ndarray, "size size 3"]:
@@ -49,16 +49,22 @@ def digest_images(sources: Sequence[Source], progress: Progress = SILENT) -> lis
 
 
 def _decode(source: Source) -> Image.Image:
-    name = "an array" if isinstance(source, np.ndarray) else source
+    name = "an image in memory" if isinstance(source, np.ndarray | Image.Image) else source
     try:
         if isinstance(source, np.ndarray):
             return _from_array(source)
+        if isinstance(source, Image.Image):
+            return _to_rgb(source)
         with Image.open(source, formats=FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(f"more than {MOST_PIXELS:,} pixels")
             if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
                 raise ValueError("a stack of several images")
-            return _to_rgb(ImageOps.exif_transpose(image))
+            loses_low_byte = image.mode.startswith("RGB") and ";16" in str(image.tile)
+            decoded = _to_rgb(image)
+            if loses_low_byte and np.asarray(decoded).max() < 64:
+                raise ValueError("16-bit colour that would be read nearly black: save it as grey")
+            return decoded
     except Image.UnidentifiedImageError as error:
         raise JaxmedError(f"{name} (not a {'/'.join(FORMATS)} image)") from error
     except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError) as error:
@@ -66,6 +72,7 @@ def _decode(source: Source) -> Image.Image:
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white.
         return _from_array(np.asarray(image))
     if image.has_transparency_data:

@@ -5,6 +5,7 @@ import io
 import re
 from pathlib import Path
 
+from jaxmed.data.folders import SPLIT_ADVICE, SPLIT_NAMES
 from jaxmed.data.record import Record
 from jaxmed.errors import JaxmedError, listing
 
@@ -27,6 +28,11 @@ def read_manifest(file: Path, *, labelled: bool = True) -> list[Record]:
         raise JaxmedError(f"{file} lists no images")
     if long := [line for line, cells in rows if any(cells[len(header) :])]:
         raise JaxmedError(f"{file} has more cells than line {header_line} on line {listing(long)}")
+
+    for column, heading in enumerate(header if labelled else []):
+        words = {cell.lower() for _, cells in rows for cell in cells[column : column + 1] if cell}
+        if words and words <= SPLIT_NAMES:
+            raise JaxmedError(f"{file} gives a split in {heading!r}: remove it, and {SPLIT_ADVICE}")
 
     values = {}
     for field, column in columns.items():
@@ -69,8 +75,6 @@ def _find_columns(file: Path, header: list[str], labelled: bool) -> dict[str, in
         raise JaxmedError(
             f"{file} has no column of labels: name it one of {listing(HEADINGS['label'])}"
         )
-    if labelled and "split" in headings and "fold" not in columns:
-        raise JaxmedError(f"{file} has a split column: give the test images as fold 1 instead")
     return columns
 
 

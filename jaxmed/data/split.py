@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxmed.data.dataset import Dataset
+from jaxmed.data.folders import SPLIT_ADVICE
 from jaxmed.errors import JaxmedError
 
 TEST_SHARE = 1 / 10
+MOST_TEST_SHARE = 0.6  # A larger first fold was surely meant for training.
 VALIDATION_SHARE = 1 / 9  # Of what the test set leaves, which makes 80/10/10.
 
 
@@ -67,10 +69,13 @@ def _in_first_fold(folds: Sequence[str]) -> np.ndarray:
         values = np.array([float(fold) for fold in folds])
     except ValueError:
         values = np.array([fold.casefold() for fold in folds])
-    distinct = np.unique(values)
-    if len(distinct) == 1:
-        raise JaxmedError(f"every image is in fold {folds[0]}, which leaves none to train on")
-    return values == distinct[0]
+    first = values == np.unique(values)[0]
+    if first.mean() > MOST_TEST_SHARE or not first.any():
+        raise JaxmedError(
+            f"the first fold, {folds[first.argmax()]}, is the test set but holds"
+            f" {first.mean():.0%} of the images: {SPLIT_ADVICE}"
+        )
+    return first
 
 
 def _hold_out(

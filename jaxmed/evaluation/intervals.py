@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxmed.evaluation.metrics import overall_metrics
+from jaxmed.evaluation.metrics import class_metrics, overall_metrics
 
 RESAMPLES = 2000
 
@@ -30,16 +30,24 @@ def intervals(
     resampled = overall_metrics(np.tensordot(picks.astype(float), kinds, 1))
     few_groups = (ndtri(0.975) / stdtrit(groups - 1, 0.975)) ** 2
 
-    def interval(value: float, values: np.ndarray) -> tuple[float, float]:
+    by_class, defined = class_metrics(by_group.sum(axis=0)), class_metrics(kinds)
+
+    def interval(name: str) -> tuple[float, float]:
+        value = float(observed[name])
         if np.isnan(value):
             return np.nan, np.nan
-        variance = np.nanvar(values) * groups / (groups - 1)
+        variance = np.nanvar(resampled[name]) * groups / (groups - 1)
         varies = variance > 1e-12 and 0 < value < 1
-        size = few_groups * (min(value * (1 - value) / variance, images) if varies else groups)
-        right, wrong = value * size, (1 - value) * size
+        size = min(value * (1 - value) / variance, images) if varies else groups
+        if name != "accuracy" and name in by_class:
+            # A class that is all right or all wrong never varies, however few its groups are.
+            witnesses = counts @ np.isfinite(defined[name])
+            unseen = (1 / witnesses[np.isin(by_class[name], [0, 1])]).sum()
+            size = 1 / max(1 / size, varies / size + unseen / np.count_nonzero(witnesses) ** 2)
+        right, wrong = few_groups * size * value, few_groups * size * (1 - value)
         return (
             betaincinv(right, wrong + 1, 0.025) if right > 0 else 0.0,
             betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1.0,
         )
 
-    return {name: interval(float(value), resampled[name]) for name, value in observed.items()}
+    return {name: interval(name) for name in observed}

@@ -21,7 +21,7 @@ from jaxtyping import Array, ArrayLike, DTypeLike, Key, PRNGKeyArray
 
 from jaxmed import draws
 from jaxmed.errors import JaxmedError, lookup
-from jaxmed.optim.base import Fitness, Point, Points, Scalar, Swarm, finite_or_worst
+from jaxmed.optim.base import Fitness, Params, Point, Points, Scalar, Swarm, finite_or_worst
 from jaxmed.optim.registry import Algorithm, find_optimizer
 
 CUBE = 2.0
@@ -78,8 +78,8 @@ class Driver:
         if isinstance(algorithm, Swarm):
             defaults = defaults.replace(lower=lower, upper=upper, generations=generations)
         for name in params or {}:
-            known = dict.fromkeys(field.name for field in dataclasses.fields(defaults))
-            lookup(known, name, f"parameter of {kind.__name__}")
+            own = {field.name for field in dataclasses.fields(defaults)} - vars(Params()).keys()
+            lookup(dict.fromkeys(sorted(own)), name, f"parameter of {kind.__name__}")
         return cls(algorithm, defaults.replace(**params or {}), lower, upper)
 
     @jax.jit
@@ -119,9 +119,15 @@ class Driver:
             state = algorithm.init(key, asked, fitness, self.params)
         else:
             state = algorithm.init(key, asked[fitness.argmin()], self.params)
+            state = jax.tree.map(_widen, state)
         if isinstance(algorithm, Swarm):
             run = run._replace(best_solution=state.best_solution, best_fitness=state.best_fitness)
         return run._replace(state=state)
+
+
+def _widen(leaf: Array) -> Array:
+    """Some states start in float32 and turn float64 in their first step, which a scan forbids."""
+    return leaf.astype(float) if jnp.result_type(leaf) == jnp.float32 else leaf
 
 
 def _keep_records(run: Run, fitness: Fitness) -> tuple[Run, Fitness]:
@@ -151,6 +157,8 @@ def _instance(
     def sample(key: PRNGKeyArray) -> Point:
         return CUBE * (2 * draws.uniform(key, (dimensions,), dtype) - 1)
 
+    if population < 2 and not issubclass(kind, Swarm):
+        raise JaxmedError(f"{kind.__name__} needs a population of at least 2, not {population}")
     options = {"sampling_fn": sample} if kind is RandomSearch else {}
     try:
         with jax.ensure_compile_time_eval():

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, PRNGKeyArray
 
+from jaxmed import hardware
 from jaxmed.errors import JaxmedError
 from jaxmed.optim.ask_tell import AskTell
 from jaxmed.optim.base import Fitness, Point, Points, Scalar
@@ -46,6 +47,8 @@ def minimize(
     >>> bool(result.best_fitness < 1e-3)
     True
     """
+    if isinstance(key, int):
+        raise JaxmedError(f"key must be a JAX key, such as jax.random.key({key})")
     if not jit:
         search = AskTell(lower, upper, optimizer, population, generations, key=key, params=params)
         for _ in range(generations):
@@ -58,7 +61,11 @@ def minimize(
     box = flatten_box(lower, upper)
     driver = Driver.create(optimizer, box.lower, box.upper, population, generations, params)
     traced = trace_objective(lambda point: f(box.unravel(point)), box.lower)
-    objective = _Objective(f, str(traced.jaxpr), traced.jaxpr)
+    evaluate = jax.jit(functools.partial(jax.core.eval_jaxpr, traced.jaxpr))
+    shapes = [
+        jax.ShapeDtypeStruct(jnp.shape(x), jnp.result_type(x)) for x in [*traced.consts, box.lower]
+    ]
+    objective = _Objective(f, evaluate.lower(shapes[:-1], shapes[-1]).as_text(), traced.jaxpr)
     return present(_solve(objective, traced.consts, driver, generations, key), box.unravel)
 
 
@@ -92,11 +99,24 @@ def evolve(
     return conclude(last.best_solution, jnp.append(first.best_fitness, history))
 
 
+@functools.cache
+def rehearse(kind: Any, population: int) -> bool:
+    """Trace a search, to raise now what would fail later. Return whether it calls LAPACK."""
+    driver = Driver.create(kind, -jnp.ones(2), jnp.ones(2), population, 2)
+    search = functools.partial(evolve, driver, lambda points: points[:, 0], 2)
+    try:
+        return hardware.calls_lapack(search, jax.random.key(0))
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise JaxmedError(f"JAX cannot trace the optimizer {kind.__name__}: {cause}") from error
+
+
 @dataclass(frozen=True)
 class _Objective:
     """A traced function as a key for JAX's cache of compiled programs.
 
-    The function alone would be a stale key once a variable that it reads has changed.
+    The function alone would be a stale key once a variable that it reads has changed. Its
+    lowered ``text`` holds all such values, except the arrays that are passed in at each call.
     """
 
     function: Callable[[Any], ArrayLike] = field(hash=False)

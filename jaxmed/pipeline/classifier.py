@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from PIL.Image import Image
 
 from jaxmed.data import Source, digest_images, list_images
 from jaxmed.ensemble import soft_vote
@@ -14,15 +15,15 @@ from jaxmed.errors import JaxmedError
 from jaxmed.pipeline.model import Model
 from jaxmed.progress import SILENT, Progress
 
-Images = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray]
+Images = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
 
 
 @dataclass(frozen=True)
 class Classifier:
     """What ``jaxmed.fit`` and ``jaxmed.load`` return.
 
-    Its methods take a path, or a sequence of paths and image arrays. A path is an image, a folder
-    (its images at any depth, sorted) or a manifest.
+    Its methods take a path, or a sequence of paths, arrays and Pillow images. A path is an image,
+    a folder (its images at any depth, sorted) or a manifest.
 
     Attributes:
         classes: The class names, in the order of the probabilities.
@@ -68,17 +69,16 @@ def prediction_columns(classes: Sequence[str], probabilities: np.ndarray) -> dic
     return {"predicted": classes[int(probabilities.argmax())], **columns}
 
 
-def _sources(images: Images) -> list[Source]:
-    if isinstance(images, str | os.PathLike):
+def _sources(images: Any) -> list[Source]:
+    if isinstance(images, str | os.PathLike | Image):
         images = [images]
-    elif isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
-        is_one = images.ndim < 3 or (images.ndim == 3 and images.shape[-1] <= 4)
-        if is_one:
-            raise JaxmedError(f"shape {images.shape} is one image, not several: pass [image]")
+    shape: Any = getattr(images, "shape", ())
+    if len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4):
+        raise JaxmedError(f"shape {shape} is one image, not several: pass [image]")
     sources: list[Source] = []
     for image in images:
         if isinstance(image, str | os.PathLike):
             sources += list_images(os.fspath(image))
         else:
-            sources.append(np.asarray(image))
+            sources.append(image if isinstance(image, Image) else np.asarray(image))
     return sources

@@ -91,7 +91,7 @@ def compare(
         if suite not in ("classic", "bbob"):
             raise JaxmedError("dimensions can be set only for the classic and bbob suites")
     if is_tuning != (data is not None):
-        raise JaxmedError("the tuning suite, and no other, takes DATA")
+        raise JaxmedError(f"the tuning suite, and no other, takes DATA: the suite is {suite!r}")
     kinds = _named(optimizers)
     for kind in kinds.values():
         Search(kind, population).check()
@@ -101,9 +101,9 @@ def compare(
             chosen = find_problems(suite, dimensions)
         else:
             chosen = [tuning_problem(data, recipe, member, budget, seed, weights, progress)]
-        if problems:
+        if _listed(problems):
             by_name = {problem.name: problem for problem in chosen}
-            chosen = [lookup(by_name, name, "problem") for name in dict.fromkeys(problems)]
+            chosen = [lookup(by_name, name, "problem") for name in dict.fromkeys(_listed(problems))]
         seeds, generations = range(seed, seed + runs), evaluations // population
         curves = run_comparison(kinds, chosen, seeds, population, generations, progress)
         comparison = _tabulate(curves, seeds, population)
@@ -123,11 +123,16 @@ def compare(
     return comparison
 
 
+def _listed(names: Sequence[Any] | None) -> Sequence[Any]:
+    """Take a sequence as it is, and a string as names between commas."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return names or []
+
+
 def _named(optimizers: Sequence[str | Algorithm] | None) -> dict[str, Algorithm]:
-    if isinstance(optimizers, str):
-        optimizers = optimizers.split(",")
     kinds: dict[str, Algorithm] = {}
-    for optimizer in [*(optimizers or OPTIMIZERS), "random"]:
+    for optimizer in [*(_listed(optimizers) or OPTIMIZERS), "random"]:
         name, kind = optimizer_name(optimizer), find_optimizer(optimizer)
         if kinds.setdefault(name, kind) is not kind:
             raise JaxmedError(f"two different optimizers are called {name}")
@@ -172,9 +177,8 @@ def _save(folder: Path, comparison: Comparison, settings: Mapping[str, Any]) -> 
     report.save_csv(folder / "results.csv", comparison.results)
     report.save_csv(folder / "summary.csv", comparison.summary)
     content = {"settings": settings, **comparison.statistics, "versions": library_versions()}
-    (folder / "comparison.json").write_text(json.dumps(content, indent=2) + "\n")
+    (folder / "comparison.json").write_text(json.dumps(content, indent=2, default=int) + "\n")
     for name, view in comparison.views.items():
-        (folder / name).mkdir()
-        (folder / name / "table.tex").write_text(report.latex_table(view), "utf-8")
-        report.save_convergence(view, folder / name / "convergence.pdf")
-        report.save_critical_difference(view, folder / name / "critical-difference.pdf")
+        (folder / f"{name}-table.tex").write_text(report.latex_table(view), "utf-8")
+        report.save_convergence(view, folder / f"{name}-convergence.pdf")
+        report.save_critical_difference(view, folder / f"{name}-critical-difference.pdf")

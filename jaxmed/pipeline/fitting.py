@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.ensemble import soft_vote
+from jaxmed.errors import listing
 from jaxmed.evaluation import score
 from jaxmed.optim import Algorithm
 from jaxmed.pipeline import records, run_folder
@@ -87,6 +88,10 @@ def _announce(dataset: Dataset, split: Split, progress: Progress) -> None:
         f" {size(split.train)} for training,"
         f" {size(split.validation)} for validation, {size(split.test)} for the test."
     )
+    if fold := dataset.records[split.test[0]].fold:
+        progress.note(f"Fold {fold} is the test set.")
+    if untested := {*dataset.classes} - {dataset.classes[i] for i in dataset.labels[split.test]}:
+        progress.note(f"The test set has no {listing(sorted(untested))}, so that is not tested.")
     if not dataset.has_patients:
         progress.note(
             "No patients are given, so the split is by image. If a patient has several images,"

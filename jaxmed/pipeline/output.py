@@ -10,7 +10,15 @@ from filelock import FileLock, Timeout
 from jaxmed.errors import JaxmedError
 
 LOCK, STAGING = ".lock", ".staging"
-MARKERS = {"run": "run.json", "comparison": "comparison.json"}
+
+# The file that marks each kind of result, and the files that only some results have.
+KINDS = {
+    "run": ("run.json", ()),
+    "comparison": (
+        "comparison.json",
+        ("shifted-table.tex", "shifted-convergence.pdf", "shifted-critical-difference.pdf"),
+    ),
+}
 
 
 @contextmanager
@@ -23,7 +31,7 @@ def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterato
     if out is None:
         yield None
         return
-    folder, marker = Path(out).expanduser(), MARKERS[kind]
+    folder, (marker, optional) = Path(out).expanduser(), KINDS[kind]
     with _locked(folder):
         if (folder / marker).exists():
             if not overwrite:
@@ -37,6 +45,8 @@ def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterato
         staging.mkdir()
         try:
             yield staging
+            for name in optional:
+                (folder / name).unlink(missing_ok=True)
             for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
                 if (folder / entry.name).is_dir():
                     (folder / entry.name).rename(staging / f"{entry.name}.replaced")

@@ -33,12 +33,14 @@ def save(
     models = {name: asdict(model.blueprint) for name, model in classifier.members.items()}
     run = {"format": FORMAT, "classes": classifier.classes, "models": models, **description}
     for name, content in [("metrics.json", classifier.metrics), ("run.json", run)]:
-        text = json.dumps(content, indent=2, allow_nan=False, default=_name)
+        text = json.dumps(content, indent=2, allow_nan=False, default=_plain)
         (folder / name).write_text(text + "\n")
 
 
-def _name(setting: Any) -> str:
-    """Write a recipe or an optimizer that was given as an object."""
+def _plain(setting: Any) -> Any:
+    """Write a NumPy number as a number, and a recipe or an optimizer by its name."""
+    if isinstance(setting, np.generic):
+        return setting.item()
     return getattr(setting, "__name__", None) or str(setting)
 
 

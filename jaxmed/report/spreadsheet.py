@@ -1,9 +1,12 @@
 """CSV files that are safe to open in a spreadsheet."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
+
+FORMULA = re.compile(r"(?![+-][\d.]*\Z)[=+\-@\t\r]")  # Labels such as -1 and + are not.
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -24,5 +27,5 @@ def save_csv(path: Path, rows: Rows) -> None:
 
 
 def _inert(value: Any) -> Any:
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    is_formula = isinstance(value, str) and FORMULA.match(value)
     return f"'{value}" if is_formula else value

@@ -11,6 +11,7 @@ from jaxmed.errors import JaxmedError
 from jaxmed.search.problem import Problem
 
 UNMOVABLE = ("rosenbrock_rotated", "griewank_rosenbrock")  # Their rotation places the optimum.
+NEAR_ZERO = 1e-100  # Several functions read the sign of the optimum, which zero lacks.
 
 
 def bbob_suite(dimensions: int = 10) -> list[Problem]:
@@ -31,7 +32,7 @@ def bbob_suite(dimensions: int = 10) -> list[Problem]:
     return [
         Problem(
             name,
-            functools.partial(evaluate, name, target=np.zeros(dimensions)),
+            functools.partial(evaluate, name, target=np.full(dimensions, NEAR_ZERO)),
             -side,
             side,
             minimum=0.0,

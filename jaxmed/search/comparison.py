@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Key
 
@@ -19,7 +18,7 @@ from jaxmed import draws, hardware
 from jaxmed.errors import JaxmedError
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, Run, generation_keys
-from jaxmed.optim.solve import evolve, trace_objective
+from jaxmed.optim.solve import rehearse, trace_objective
 from jaxmed.progress import SILENT, Advance, Progress
 from jaxmed.search.problem import Problem
 
@@ -79,7 +78,7 @@ def run_comparison(
                         shifted,
                         driver,
                         score,
-                        alone or _calls_lapack(optimizers[name], population),
+                        alone or rehearse(optimizers[name], population),
                     )
                     for name, driver in drivers.items()
                 ]
@@ -103,14 +102,6 @@ def run_comparison(
 def _all_keys(seeds: Array, generations: Array) -> Key[Array, "generation seed 2"]:
     by_seed = jax.vmap(generation_keys, (0, None))
     return jax.vmap(by_seed, (None, 0))(jax.vmap(jax.random.key)(seeds), generations)
-
-
-@functools.cache
-def _calls_lapack(kind: Any, population: int) -> bool:
-    driver = Driver.create(kind, -jnp.ones(2), jnp.ones(2), population, 2)
-    return hardware.calls_lapack(
-        lambda key: evolve(driver, lambda x: x[:, 0], 2, key), jax.random.key(0)
-    )
 
 
 def _search(driver: Driver, score: Score, keys: Sequence[Keys], advance: Advance) -> np.ndarray:

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxmed.errors import JaxmedError
-from jaxmed.optim import Algorithm, AskTell
-from jaxmed.optim.driver import Driver
+from jaxmed.optim import Algorithm, AskTell, find_optimizer
+from jaxmed.optim.solve import rehearse
 from jaxmed.search.space import Space, decode
 
 
@@ -29,8 +28,8 @@ class Search:
 
     def check(self) -> None:
         """Raise now what starting this search would raise, such as too small a population."""
-        side = jnp.ones(1)
-        Driver.create(self.optimizer, -side, side, self.population, self.generations)
+        kind: Any = find_optimizer(self.optimizer)
+        rehearse(kind, self.population)
 
 
 class Score(Protocol):

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+
+from jaxmed.errors import JaxmedError
+from jaxmed.optim.solve import trace_objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +36,29 @@ class Problem:
 
     @classmethod
     def around(
-        cls, name: str, function: Callable[[Any], Any], lower: Any, upper: Any, optimum: Any
+        cls,
+        name: str,
+        function: Callable[[Any], Any],
+        lower: Any,
+        upper: Any,
+        optimum: Any,
+        *,
+        jit: bool = True,
     ) -> "Problem":
         """Make a problem that can be shifted, from the point where ``function`` is least.
 
         Shifting exposes what lies outside the box, so the function must be no lower there.
         """
         optimum = np.asarray(optimum, float)
-        with jax.enable_x64(True):
-            minimum = float(jax.jit(function)(optimum))
+        if {np.shape(lower), np.shape(upper)} - {(), optimum.shape}:
+            raise JaxmedError(f"problem {name}: its bounds and its optimum differ in shape")
         lower, upper = np.broadcast_to(lower, optimum.shape), np.broadcast_to(upper, optimum.shape)
-        return cls(name, function, lower, upper, minimum, lambda x, to: function(x - to + optimum))
+        with jax.enable_x64(True):
+            if jit:
+                trace_objective(function, jnp.asarray(optimum))
+            minimum = jax.jit(function)(optimum) if jit else function(optimum[None])
+
+        def moved(x: Any, target: Any) -> Any:
+            return function(x - target + optimum)
+
+        return cls(name, function, lower, upper, np.asarray(minimum).item(), moved, jit=jit)
