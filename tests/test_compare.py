@@ -71,7 +71,7 @@ def test_a_bbob_optimum_moves_to_its_target():
     assert len(problems) == 24
     by_sign = {"linear_slope": 5, "schwefel": 4.2096874633 / 2, "lunacek": 1.25}
     places = {name: size * np.sign(target) for name, size in by_sign.items()}
-    places["rosenbrock"] = 0.75 * target
+    places |= {"rosenbrock": 0.75 * target, "gallagher_21_hi": 0.98 * target}
     with jax.enable_x64(True):
         for name, problem in problems.items():
             if problem.moved:

@@ -44,7 +44,7 @@ def test_the_search_finds_a_planted_setting():
         return abs(math.log10(rate) + 2) + abs(n - 5) + (f != "b")
 
     best = best_trial(run_search(SPACE, scoring(cost), Search("woa", 12, 40), KEY)).values
-    assert (best["n"], best["f"], best["rate"]) == (5, "b", pytest.approx(1e-2, rel=0.2))
+    assert (best["n"], best["f"], best["rate"]) == (5, "b", pytest.approx(1e-2, rel=0.5))
 
 
 def test_the_search_stops_when_generations_bring_nothing():

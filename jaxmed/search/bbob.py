@@ -24,7 +24,7 @@ def bbob_suite(dimensions: int = 10) -> list[Problem]:
     rotations = special_ortho_group.rvs(dimensions, size=2, random_state=0)
 
     def evaluate(name: str, x: Array, target: Any) -> Array:
-        target = 0.75 * target if name == "rosenbrock" else target  # BBOB keeps it within ±3.
+        target = jnp.asarray(target) * (0.75 if name == "rosenbrock" else 1)  # That one is in ±3.
         value, penalty = bbob_fns[name](x, target, *jnp.asarray(rotations), dimensions)
         return value + penalty
 
