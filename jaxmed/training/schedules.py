@@ -29,22 +29,23 @@ class Threaded:
 
     Attributes:
         sizes: How many steps each width is rounded up to. More waste less and compile more.
+            A network that spills trains for longer than it compiles, so it gets twice as many.
         cached_numbers: A batch with more activations than this would spill out of the processor's
             cache, and goes through the network ``pass_rows`` examples at a time.
     """
 
-    sizes: int = 8
+    sizes: int = 4
     cached_numbers: int = 4_000_000
     pass_rows: int = 16
 
     def bucket(self, family: Family, largest: Candidate, candidate: Candidate) -> Bucket:
         ceilings = family.widths(largest.network)
-        steps = [math.ceil(ceiling / self.sizes) for ceiling in ceilings]
+        spills = family.activations(ceilings) * largest.batch_size > self.cached_numbers
+        steps = [math.ceil(ceiling / (self.sizes * (2 if spills else 1))) for ceiling in ceilings]
         widths = tuple(
             math.ceil(width / step) * step
             for width, step in zip(family.widths(candidate.network), steps, strict=True)
         )
-        spills = family.activations(ceilings) * largest.batch_size > self.cached_numbers
         rows = self.pass_rows if spills else _power_of_two(candidate.batch_size)
         return Bucket(widths, rows, spills, (candidate.optimizer,))
 
