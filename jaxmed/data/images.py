@@ -19,9 +19,15 @@ MOST_PIXELS = 64_000_000
 Source = Path | np.ndarray | Image.Image
 
 
-def read_image(source: Source, size: int) -> UInt8[np.ndarray, "size size 3"]:
-    """Return an image stretched to a square."""
-    return np.asarray(_decode(source).resize((size, size), Image.Resampling.BICUBIC))
+def read_image(
+    source: Source, size: int, *, stretch: bool = True
+) -> UInt8[np.ndarray, "height width 3"]:
+    """Return an image stretched to a square, or else scaled until its longer side is ``size``."""
+    image = _decode(source)
+    width, height = (
+        size if stretch else max(round(side * size / max(image.size)), 1) for side in image.size
+    )
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
 
 
 def digest_images(sources: Sequence[Source], progress: Progress = SILENT) -> list[str]:
