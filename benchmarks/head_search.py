@@ -20,7 +20,7 @@ from peer_process import PEERS, run
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.models import TRUNKS, load_trunk
-from jaxmed.pipeline.tuning import encode_examples, make_trainer, search_member
+from jaxmed.pipeline.tuning import Loaded, Tuner, encode_examples
 from jaxmed.progress import SILENT
 from jaxmed.recipes import RECIPES, Budget, Member
 from jaxmed.search import decode
@@ -38,15 +38,14 @@ def set_up(
     dataset = read_dataset(manifest)
     split = split_dataset(dataset, seed)
     split = replace(split, train=np.union1d(split.train, split.test))
-    encoder = Encoder(load_trunk(trunk), member.image_size)
-    trainer = make_trainer(member, encoder, dataset, split, jax.random.key(seed))
-    return member, dataset, split, encoder, trainer
+    tuner = Tuner(Loaded.of(member), dataset, split)
+    return member, tuner, tuner.trainer(member.network, member.largest(), jax.random.key(seed), {})
 
 
 def search(manifest: Path, trunk: str, seed: int) -> None:
     """The whole job. It runs in a process of its own, so that the time includes starting."""
-    member, *_, trainer = set_up(manifest, trunk, seed)
-    trials = search_member(member, trainer, jax.random.key(seed))
+    member, tuner, trainer = set_up(manifest, trunk, seed)
+    trials = tuner.search(member, trainer, jax.random.key(seed))
     generations: list[list[dict]] = [[] for _ in range(member.search.generations)]
     for trial in trials:
         if trial.status != "repeat":
@@ -61,7 +60,7 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
     searched = run(sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone")
     whole = time.perf_counter() - began
 
-    member, dataset, split, encoder, trainer = set_up(manifest, trunk, seed)
+    member, tuner, trainer = set_up(manifest, trunk, seed)
     shape = (member.search.generations, member.search.population, len(member.space))
     points = np.random.default_rng(seed).uniform(-1, 1, shape)
     job = {
@@ -73,7 +72,7 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
         "random": [[decode(member.space, point) for point in generation] for generation in points],
     }
     (folder / "job.json").write_text(json.dumps(job))
-    export(folder, member, dataset, split, encoder, trainer, seed)
+    export(folder, member, tuner.dataset, tuner.split, tuner.loaded.encoder, trainer, seed)
 
     print(f"\n{trunk}: {len(dataset)} images, {sum(map(len, searched))} candidates")
     print(f"  whole search, nothing cached: {whole:.1f} s")
@@ -88,7 +87,7 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
             fitness = [
                 outcome.fitness
                 for generation in job[name]
-                for outcome in trainer.score([*map(Candidate.of, generation)], job["epochs"])
+                for outcome in trainer.score([*map(Candidate.of, generation)], member.audition())
             ]
             seconds.append(time.perf_counter() - began)
         cold, *warm = seconds

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -28,6 +29,25 @@ def cores() -> int:
 def device_bytes() -> int:
     """Return the memory to plan for: the accelerator's own, or a modest share of a host's."""
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 4 << 30)
+
+
+def free_bytes() -> int:
+    """Return the most memory that a job could take on the device."""
+    import psutil
+
+    return psutil.virtual_memory().available if on_cpu() else device_bytes()
+
+
+@functools.cache
+def flop_rate() -> float:
+    """Time a matrix product, and return its floating-point operations a second."""
+    side, seconds = 768 if on_cpu() else 8192, []
+    square, matrix = program(lambda x: x @ x), jax.numpy.ones((side, side), "float32")
+    for _ in range(8):
+        began = time.perf_counter()
+        square(matrix).block_until_ready()
+        seconds.append(time.perf_counter() - began)
+    return 2 * side**3 / min(seconds)
 
 
 def thread_map(

@@ -8,6 +8,7 @@ import jaxmed
 from jaxmed.data import write_phantoms
 from jaxmed.recipes import woaenet
 from jaxmed.search import Choice, Integer, Search
+from jaxmed.training import Stage
 
 
 @pytest.fixture
@@ -34,8 +35,13 @@ def tiny_recipe():
     def tiny(budget):
         fixed = {"batch_size": Choice(16), "optimizer": Choice("adam"), "units": Integer(15, 16)}
         filters = {f"filters{i}": Choice(8) for i in (1, 2, 3)}
-        head, _, lvm = woaenet(budget)
-        small = {"image_size": 32, "search": Search("woa", 2, 2), "search_epochs": 2, "epochs": 3}
+        head, _, lvm, *_ = woaenet(budget)
+        small = {
+            "image_size": 32,
+            "search": Search("woa", 2, 2),
+            "search_epochs": 2,
+            "stages": (Stage(3),),
+        }
         return (
             replace(head, space={**head.space, **fixed}, **small),
             replace(lvm, space={**lvm.space, **fixed, **filters}, **small),

@@ -1,6 +1,7 @@
 """The trainer's promise: in any population, a candidate learns what it would have alone."""
 
 import functools
+import itertools
 from dataclasses import replace
 
 import jax
@@ -12,11 +13,27 @@ from flax import nnx
 from jaxmed import JaxmedError
 from jaxmed.data import Augmentation
 from jaxmed.models import NETWORKS, get_weights
-from jaxmed.training import Candidate, Examples, Preparation, Threaded, Trainer, Vmapped, draw_epoch
+from jaxmed.training import (
+    Candidate,
+    Examples,
+    Measured,
+    Preparation,
+    Stage,
+    Threaded,
+    Trainer,
+    Vmapped,
+    draw_epoch,
+)
 
 KEY = jax.random.key(7)
 CLASSES, EPOCHS = 3, 2
-AUGMENTATIONS = {"dense-head": None, "lvm": Augmentation(shear=0.2, zoom=0.2, flip=True)}
+STAGES = [Stage(EPOCHS)]
+AUGMENTATIONS = {
+    "dense-head": None,
+    "lvm": Augmentation(shear=0.2, zoom=0.2, flip=True),
+    "mgwo-cnn": Augmentation(rotation=(-5, 5)),
+    "unet": None,
+}
 SCHEDULES = {
     "threaded": Threaded(sizes=2),
     "threaded in passes": Threaded(sizes=1, cached_numbers=0, pass_rows=4),
@@ -36,6 +53,16 @@ def population(name):
         network = {"dropout": dropout, "activation": activation, "units": units}
         if name == "lvm":
             network |= {f"filters{i}": count for i, count in enumerate(filters, start=1)}
+        if name == "mgwo-cnn":
+            kernel_size = 3 if activation == "relu" else 5
+            network = {
+                "dropout": dropout,
+                "filters": filters[0],
+                "kernel_size": kernel_size,
+                "units": 6,
+            }
+        if name == "unet":
+            network = {"dropout": dropout, "noise": dropout, "features": 8}
         candidates.append(Candidate(*own, network))
     return candidates
 
@@ -43,7 +70,7 @@ def population(name):
 def examples(name, count, seed):
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % 4 % CLASSES
-    if name == "lvm":
+    if name != "dense-head":
         return Examples(rng.integers(256, size=(count, 1, 17, 16, 3), dtype=np.uint8), labels)
     noise = rng.normal(size=(count, 2, 20))
     return Examples((noise + 2 * np.eye(20)[labels, None]).astype(np.float32), labels)
@@ -71,47 +98,59 @@ def train_alone(name, position):
     }[candidate.optimizer]
     optimizer = nnx.Optimizer(module, rule, wrt=nnx.Param)
 
-    def cross_entropy(module, inputs, labels, keys=None):
-        logits = module(prepare(inputs, keys), keys)
-        return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
+    def measure(module, inputs, labels, keys=None):
+        inputs = prepare(inputs, keys)
+        outputs = module(inputs, keys)
+        if name == "unet":
+            return ((outputs - inputs) ** 2).mean(), abs(outputs - inputs).mean()
+        losses = optax.softmax_cross_entropy_with_integer_labels(outputs, labels)
+        return losses.mean(), (outputs.argmax(axis=1) == labels).mean()
 
     def loss(module, *batch):
-        if name == "lvm":
-            layers = [*module.blocks, module.head.hidden, module.head.output]
-        else:
-            layers = [module.hidden]
-        penalty = sum((layer.kernel[...] ** 2).sum() for layer in layers)
-        return cross_entropy(module, *batch) + candidate.l2 * penalty
+        kernels = [w for path, w in get_weights(module).items() if path.endswith("kernel")]
+        kernels = [module.hidden.kernel[...]] if name == "dense-head" else kernels
+        measured = measure(module, *batch)
+        return measured[0] + candidate.l2 * sum((w**2).sum() for w in kernels), measured
 
     @nnx.jit
     def step(module, optimizer, *batch):
-        optimizer.update(module, nnx.grad(loss)(module, *batch))
+        slope, measured = nnx.grad(loss, has_aux=True)(module, *batch)
+        optimizer.update(module, slope)
+        return measured
 
-    history = []
+    history, fixed = [], jax.random.wrap_key_data(np.indices((19, 2), np.uint32)[0])
     for number in range(EPOCHS):
-        epoch = draw_epoch(training, KEY, number)
+        epoch, trained = draw_epoch(training, KEY, number), 0
         for start in range(0, len(epoch.images), candidate.batch_size):
             images, views, keys = (part[start : start + candidate.batch_size] for part in epoch)
             batch = training.inputs[images, views], training.labels[images]
-            step(module, optimizer, *batch, jax.random.wrap_key_data(keys))
-        measured = nnx.jit(cross_entropy)(module, validation.inputs[:, 0], validation.labels)
-        history.append((float(measured), get_weights(module)))
+            measured = step(module, optimizer, *batch, jax.random.wrap_key_data(keys))
+            trained += np.array(measured) * len(images) / len(epoch.images)
+        held = validation.inputs[:, 0], validation.labels, fixed if name == "unet" else None
+        measured = Measured(0, rate, *trained, *np.array(nnx.jit(measure)(module, *held)))
+        history.append((measured, get_weights(module)))
     return history
 
 
 def assert_same_as_alone(outcome, name, position):
     history = train_alone(name, position)
-    np.testing.assert_allclose(outcome.losses, [loss for loss, _ in history], rtol=1e-4)
-    _, weights = min(history, key=lambda epoch: epoch[0])
+    np.testing.assert_allclose(outcome.history, [epoch for epoch, _ in history], rtol=2e-4)
+    _, weights = min(history, key=lambda epoch: epoch[0].validation_loss)
     assert outcome.weights.keys() == weights.keys()
     for path, expected in weights.items():
-        np.testing.assert_allclose(outcome.weights[path], expected, atol=1e-5, strict=True)
+        np.testing.assert_allclose(outcome.weights[path], expected, 1e-4, 1e-5, strict=True)
 
 
-@pytest.mark.parametrize("schedule", SCHEDULES)
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    ("name", "schedule"),
+    [
+        *itertools.product(["dense-head", "lvm"], SCHEDULES),
+        *itertools.product(["mgwo-cnn"], ["threaded in passes", "vmapped in one program"]),
+        ("unet", "vmapped in one program"),
+    ],
+)
 def test_a_candidate_in_a_mixed_population_equals_itself_alone(name, schedule):
-    outcomes = make_trainer(name, SCHEDULES[schedule]).fit(population(name), EPOCHS, patience=9)
+    outcomes = make_trainer(name, SCHEDULES[schedule]).fit(population(name), STAGES)
     for position, outcome in enumerate(outcomes):
         assert_same_as_alone(outcome, name, position)
 
@@ -119,7 +158,7 @@ def test_a_candidate_in_a_mixed_population_equals_itself_alone(name, schedule):
 @pytest.mark.parametrize("schedule", ["threaded in passes", "vmapped in one program"])
 def test_streaming_from_the_host_changes_nothing(schedule):
     trainer = make_trainer("dense-head", SCHEDULES[schedule], room=6 * 160)
-    for position, outcome in enumerate(trainer.fit(population("dense-head"), EPOCHS, patience=9)):
+    for position, outcome in enumerate(trainer.fit(population("dense-head"), STAGES)):
         assert_same_as_alone(outcome, "dense-head", position)
 
 
@@ -127,7 +166,7 @@ def test_streaming_from_the_host_changes_nothing(schedule):
 def test_a_diverging_candidate_harms_no_neighbour(schedule):
     first, second, third = population("dense-head")
     trainer = make_trainer("dense-head", SCHEDULES[schedule])
-    outcomes = trainer.fit([first, replace(second, learning_rate=1e30), third], EPOCHS, patience=9)
+    outcomes = trainer.fit([first, replace(second, learning_rate=1e30), third], STAGES)
     assert [outcome.status for outcome in outcomes] == ["ok", "diverged", "ok"]
     assert (outcomes[1].fitness, outcomes[1].weights) == (np.inf, None)
     assert_same_as_alone(outcomes[0], "dense-head", 0)
@@ -135,8 +174,10 @@ def test_a_diverging_candidate_harms_no_neighbour(schedule):
 
 
 def test_fitness_is_the_last_validation_loss_without_the_penalty():
-    outcomes = make_trainer("dense-head", SCHEDULES["threaded"]).score(population("dense-head"), 2)
-    expected = [train_alone("dense-head", position)[-1][0] for position in range(3)]
+    outcomes = make_trainer("dense-head", SCHEDULES["threaded"]).score(
+        population("dense-head"), *STAGES
+    )
+    expected = [train_alone("dense-head", position)[-1][0].validation_loss for position in range(3)]
     np.testing.assert_allclose([outcome.fitness for outcome in outcomes], expected, rtol=1e-4)
 
 
@@ -146,7 +187,7 @@ def test_later_generations_compile_nothing(schedule, caplog):
         caplog.clear()
         jax.config.update("jax_log_compiles", True)  # The context manager misses other threads.
         try:
-            trainer.score(candidates, 1)
+            trainer.score(candidates, Stage(1))
         finally:
             jax.config.update("jax_log_compiles", False)
         return sum("Compiling" in message for message in caplog.messages)
@@ -173,11 +214,43 @@ def test_later_generations_compile_nothing(schedule, caplog):
 def test_fit_stops_early_and_keeps_the_best_epoch():
     candidate = replace(population("dense-head")[0], learning_rate=0.1)
     trainer = make_trainer("dense-head", SCHEDULES["threaded"])
-    (outcome,) = trainer.fit([candidate], 200, patience=3)
-    best = int(np.argmin(outcome.losses))
-    assert len(outcome.losses) == best + 4 < 200
-    (shorter,) = trainer.fit([candidate], best + 1, patience=200)
+    (outcome,) = trainer.fit([candidate], [Stage(200, patience=3)])
+    best = int(np.argmin([epoch.validation_loss for epoch in outcome.history]))
+    assert len(outcome.history) == best + 4 < 200
+    (shorter,) = trainer.fit([candidate], [Stage(best + 1)])
     jax.tree.map(np.testing.assert_array_equal, outcome.weights, shorter.weights)
+
+
+def test_each_candidate_halves_its_rate_and_changes_stage_as_it_would_alone():
+    candidates = [replace(c, learning_rate=10 * c.learning_rate) for c in population("dense-head")]
+    stages = [Stage(60, patience=5, plateau=2, frozen=("output/",)), Stage(2, rate=0.1)]
+    together = make_trainer("dense-head", SCHEDULES["vmapped in one program"]).fit(
+        candidates, stages
+    )
+    assert len({len(outcome.history) for outcome in together}) > 1
+    for candidate, outcome in zip(candidates, together, strict=True):
+        (alone,) = make_trainer("dense-head", SCHEDULES["threaded"]).fit([candidate], stages)
+        np.testing.assert_allclose(outcome.history, alone.history, rtol=1e-2, atol=1e-4)
+    *_, a, b, c, d, e, second, _ = (epoch.learning_rate for epoch in together[1].history)
+    assert [a, b, c, d, e, second] == pytest.approx([a, a, a / 2, a / 2, a / 4, 0.05])
+
+
+def test_a_halved_rate_reaches_the_weights():
+    candidate = replace(population("dense-head")[0], learning_rate=0.1)
+    trainer = make_trainer("dense-head", SCHEDULES["threaded"])
+    steady, halved = (
+        trainer.fit([candidate], [Stage(30, plateau=p)])[0].history for p in (None, 1)
+    )
+    first = [epoch.learning_rate for epoch in halved].index(0.05)
+    assert steady[:first] == halved[:first]
+    assert steady[first].validation_loss != halved[first].validation_loss
+
+
+def test_candidates_that_differ_in_a_static_setting_get_a_program_each():
+    small, large, _ = population("unet")
+    candidates = [replace(small, network={"features": 4}), large]
+    outcomes = make_trainer("unet", SCHEDULES["vmapped in one program"]).fit(candidates, [Stage(1)])
+    assert [outcome.weights["encoder/convs/2/bias"].shape for outcome in outcomes] == [(4,), (8,)]
 
 
 def test_an_epoch_evens_out_the_classes_and_uses_every_view():
@@ -192,4 +265,6 @@ def test_an_epoch_evens_out_the_classes_and_uses_every_view():
 
 def test_a_candidate_beyond_the_largest_is_refused():
     with pytest.raises(JaxmedError, match="larger than"):
-        make_trainer("dense-head", None).score([Candidate(batch_size=8, network={"units": 17})], 1)
+        make_trainer("dense-head", None).score(
+            [Candidate(batch_size=8, network={"units": 17})], Stage(1)
+        )

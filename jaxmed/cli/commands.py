@@ -57,8 +57,19 @@ def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None)
 @app.command()
 def fit(
     data: Annotated[Path, Argument(help="A folder of class folders, or a CSV manifest.")],
-    recipe: Annotated[str, Option(metavar="NAME", help="The system to train.")] = "woaenet",
+    recipe: Annotated[
+        str,
+        Option(
+            metavar="NAME", help="woaenet, vitnet, mgwo-cnn, dpcnn, densenet-hybwwoa or a trunk."
+        ),
+    ] = "woaenet",
     budget: Annotated[str, Option(metavar="NAME", help="quick, standard or paper.")] = "standard",
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Train the trunk that is the recipe.")
+    ] = False,
+    baselines: Annotated[
+        bool, Option("--baselines", help="Also test the paper's comparison models.")
+    ] = False,
     out: Out = None,
     overwrite: Overwrite = False,
     seed: Annotated[int, Option(metavar="N", help="Fixes the split, search and training.")] = 0,
@@ -83,6 +94,8 @@ def fit(
         data,
         recipe,
         budget=budget,
+        fine_tune=fine_tune,
+        baselines=baselines,
         out=out,
         overwrite=overwrite,
         seed=seed,

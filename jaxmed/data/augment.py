@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -18,21 +19,42 @@ class Augmentation:
         shear: The largest sideways shift of a row, as a share of its distance from the centre.
         zoom: Each axis is scaled by a factor within 1 ± zoom.
         flip: Whether half of the images are mirrored left to right.
+        flip_vertically: The same, top to bottom.
+        rotation: The largest turn either way, in degrees, or else the turns to pick from.
+        shift: The largest move along each axis, as a share of the side.
     """
 
     shear: float = 0.0
     zoom: float = 0.0
     flip: bool = False
+    flip_vertically: bool = False
+    rotation: float | tuple[float, ...] = 0.0
+    shift: float = 0.0
 
     def __call__(self, image: Picture, key: PRNGKeyArray) -> Picture:
         height, width, _ = image.shape
-        shear, zoom_y, zoom_x, side = 2 * draws.uniform(key, (4,), jnp.float32) - 1
+        shear, zoom_y, zoom_x, side, end, turn, down, across = (
+            2 * draws.uniform(key, (8,), jnp.float32) - 1
+        )
         y = jnp.arange(height, dtype=jnp.float32)[:, None] - (height - 1) / 2
         x = jnp.arange(width, dtype=jnp.float32) - (width - 1) / 2
         x = jnp.where(self.flip & (side < 0), -x, x)
-        rows = y * (1 + self.zoom * zoom_y) + (height - 1) / 2
-        columns = x * (1 + self.zoom * zoom_x) + self.shear * shear * y + (width - 1) / 2
+        y = jnp.where(self.flip_vertically & (end < 0), -y, y)
+        y, x = y * (1 + self.zoom * zoom_y), x * (1 + self.zoom * zoom_x) + self.shear * shear * y
+        if self.rotation:
+            angle = jnp.radians(self._degrees(turn))
+            cos, sin = jax.lax.optimization_barrier((jnp.cos(angle), jnp.sin(angle)))
+            y, x = cos * y - sin * x, sin * y + cos * x
+        rows = y + (height - 1) / 2 + self.shift * height * down
+        columns = x + (width - 1) / 2 + self.shift * width * across
         return _sample(image, *jnp.broadcast_arrays(rows, columns))
+
+    def _degrees(self, turn: Array) -> Array:
+        if not isinstance(self.rotation, tuple):
+            return self.rotation * turn
+        return jnp.array(self.rotation, jnp.float32)[
+            ((turn + 1) / 2 * len(self.rotation)).astype(int)
+        ]
 
 
 def _sample(

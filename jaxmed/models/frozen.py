@@ -1,4 +1,4 @@
-"""The layers that pretrained convolutional trunks are made of, with PyTorch's conventions.
+"""The layers that pretrained trunks are made of, with PyTorch's conventions.
 
 With ``rngs=None`` kernels are blank, for a checkpoint to fill. That takes milliseconds, where
 tracing a deep trunk's random start only to learn its shapes takes seconds.
@@ -6,38 +6,50 @@ tracing a deep trunk's random start only to learn its shapes takes seconds.
 
 import numpy as np
 from flax import nnx
-from jax import lax
+from jaxtyping import Array, Float
 
-from jaxmed.models.convolution import Maps, depthwise
+from jaxmed.models.convolution import Maps, convolve, depthwise
 from jaxmed.models.layers import fan_in_uniform
 
 
+def zeros(*shape: int) -> nnx.Param:
+    return nnx.Param(np.zeros(shape, np.float32))
+
+
 def _kernel(shape: tuple[int, ...], rngs: nnx.Rngs | None) -> nnx.Param:
-    return nnx.Param(
-        np.zeros(shape, np.float32) if rngs is None else fan_in_uniform(rngs.params(), shape)
-    )
+    return zeros(*shape) if rngs is None else nnx.Param(fan_in_uniform(rngs.params(), shape))
+
+
+def _project(x: Float[Array, "... inner"], kernel: Array) -> Float[Array, "... outer"]:
+    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
 
 
 class Conv(nnx.Module):
-    """A square convolution without bias. It pads both sides evenly at any stride."""
+    """A convolution whose ``size`` is a side, or rows and columns."""
 
     def __init__(
-        self, channels: int, filters: int, size: int = 1, stride: int = 1, *, rngs: nnx.Rngs | None
+        self,
+        channels: int,
+        filters: int,
+        size: int | tuple[int, int] = 1,
+        stride: int = 1,
+        *,
+        padded: bool = True,
+        bias: bool = False,
+        rngs: nnx.Rngs | None,
     ) -> None:
-        self.kernel = _kernel((size, size, channels, filters), rngs)
-        self.stride = stride
+        window = (size, size) if isinstance(size, int) else size
+        self.kernel = _kernel((*window, channels, filters), rngs)
+        self.bias = zeros(filters) if bias else None
+        self.stride, self.padded = stride, padded
 
     def __call__(self, x: Maps) -> Maps:
         kernel = self.kernel[...]
-        if len(kernel) == 1 and self.stride == 1:
-            return (x.reshape(-1, x.shape[-1]) @ kernel[0, 0]).reshape(*x.shape[:-1], -1)
-        return lax.conv_general_dilated(
-            x,
-            kernel,
-            (self.stride, self.stride),
-            [(len(kernel) // 2, len(kernel) // 2)] * 2,
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        )
+        if kernel.shape[:2] == (1, 1):
+            x = _project(x[:, :: self.stride, :: self.stride], kernel[0, 0])
+        else:
+            x = convolve(x, kernel, self.stride, self.padded)
+        return x if self.bias is None else x + self.bias[...]
 
 
 class Depthwise(nnx.Module):
@@ -51,15 +63,11 @@ class Depthwise(nnx.Module):
         return depthwise(x, self.kernel[...], self.stride)
 
 
-class FrozenNorm(nnx.Module):
-    """Batch normalisation that always uses its stored statistics."""
+class Linear(nnx.Module):
+    """A dense layer on the last axis."""
 
-    def __init__(self, channels: int) -> None:
-        self.scale = nnx.Param(np.ones(channels, np.float32))
-        self.bias = nnx.Param(np.zeros(channels, np.float32))
-        self.mean = nnx.BatchStat(np.zeros(channels, np.float32))
-        self.var = nnx.BatchStat(np.ones(channels, np.float32))
+    def __init__(self, inner: int, outer: int, *, rngs: nnx.Rngs | None) -> None:
+        self.kernel, self.bias = _kernel((inner, outer), rngs), zeros(outer)
 
-    def __call__(self, x: Maps) -> Maps:
-        gain = self.scale[...] * lax.rsqrt(self.var[...] + 1e-5)
-        return x * gain + (self.bias[...] - self.mean[...] * gain)
+    def __call__(self, x: Float[Array, "... inner"]) -> Float[Array, "... outer"]:
+        return _project(x, self.kernel[...]) + self.bias[...]

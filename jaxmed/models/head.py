@@ -3,9 +3,17 @@
 from collections.abc import Sequence
 
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float, Key
+from jaxtyping import Array, ArrayLike, Float
 
-from jaxmed.models.layers import Activation, Dense, Dropout
+from jaxmed.models.layers import (
+    Activation,
+    Dense,
+    Dropout,
+    Initializer,
+    Keys,
+    Logits,
+    fan_in_uniform,
+)
 
 
 class DenseHead(nnx.Module):
@@ -19,14 +27,13 @@ class DenseHead(nnx.Module):
         units: int = 256,
         dropout: ArrayLike = 0.3,
         activation: str | ArrayLike = "relu",
+        draw: Initializer = fan_in_uniform,
         rngs: nnx.Rngs,
     ) -> None:
-        self.hidden = Dense(shape, units, rngs=rngs)
+        self.hidden = Dense(shape, units, draw, rngs=rngs)
         self.activation = Activation(activation)
         self.dropout = Dropout(dropout)
-        self.output = Dense([units], classes, rngs=rngs)
+        self.output = Dense([units], classes, draw, rngs=rngs)
 
-    def __call__(
-        self, x: Float[Array, "batch ..."], keys: Key[Array, " batch"] | None = None
-    ) -> Float[Array, "batch class"]:
+    def __call__(self, x: Float[Array, "batch ..."], keys: Keys = None) -> Logits:
         return self.output(self.dropout(self.activation(self.hidden(x)), keys))

@@ -5,17 +5,22 @@ Weights and dropout masks are drawn by index, so a network is the corner of any 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.scipy.special import ndtri
 from jaxtyping import Array, ArrayLike, DTypeLike, Float, Key, PRNGKeyArray
 
 from jaxmed import draws
-from jaxmed.errors import lookup
+from jaxmed.errors import JaxmedError, lookup
 
 ACTIVATIONS = {"relu": nnx.relu, "leaky_relu": nnx.leaky_relu, "elu": nnx.elu}
+
+Initializer = Callable[[PRNGKeyArray, Sequence[int]], Array]
+Keys = Key[Array, " batch"] | None
+Logits = Float[Array, "batch class"]
 
 
 class Setting(nnx.Variable):
@@ -27,6 +32,26 @@ def fan_in_uniform(
 ) -> Float[Array, "..."]:
     """Draw a kernel with variance 1 / fan-in. Every axis but the last counts as input."""
     return (2 * draws.uniform(key, tuple(shape), dtype) - 1) * math.sqrt(3 / math.prod(shape[:-1]))
+
+
+def he_normal(key: PRNGKeyArray, shape: Sequence[int]) -> Float[Array, "..."]:
+    """Draw a normal kernel with variance 2 / fan-in (He et al. 2015)."""
+    normal = ndtri(draws.uniform(key, tuple(shape), jnp.float32))
+    return normal * math.sqrt(2 / math.prod(shape[:-1]))
+
+
+def uniform_each(
+    keys: Key[Array, " batch"], shape: tuple[int, ...], stream: int = 0
+) -> Float[Array, "batch ..."]:
+    """Draw an array for each example, from its own key."""
+    return jax.vmap(lambda key: draws.uniform(key, shape, jnp.float32, stream))(keys)
+
+
+def check_side(network: str, shape: Sequence[int], least: int) -> None:
+    if min(shape[:2]) < least:
+        raise JaxmedError(
+            f"{network} needs at least {least} px a side, not {shape[0]} × {shape[1]}"
+        )
 
 
 class Activation(nnx.Module):
@@ -51,12 +76,10 @@ class Dropout(nnx.Module):
     def __init__(self, rate: ArrayLike) -> None:
         self.rate = Setting(jnp.asarray(rate, jnp.float32))
 
-    def __call__(
-        self, x: Float[Array, "batch ..."], keys: Key[Array, " batch"] | None
-    ) -> Float[Array, "batch ..."]:
+    def __call__(self, x: Float[Array, "batch ..."], keys: Keys) -> Float[Array, "batch ..."]:
         if keys is None:
             return x
-        noise = jax.vmap(lambda key: draws.uniform(key, x.shape[1:], jnp.float32))(keys)
+        noise = uniform_each(keys, x.shape[1:])
         return jnp.where(noise >= self.rate[...], x / (1 - self.rate[...]), 0)
 
 
@@ -67,8 +90,15 @@ class Dense(nnx.Module):
     kernel they would be every so many rows.
     """
 
-    def __init__(self, shape: Sequence[int], units: int, *, rngs: nnx.Rngs) -> None:
-        self.kernel = nnx.Param(fan_in_uniform(rngs.params(), (*shape, units)))
+    def __init__(
+        self,
+        shape: Sequence[int],
+        units: int,
+        draw: Initializer = fan_in_uniform,
+        *,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.kernel = nnx.Param(draw(rngs.params(), (*shape, units)))
         self.bias = nnx.Param(jnp.zeros(units, jnp.float32))
 
     def __call__(self, x: Float[Array, "batch ..."]) -> Float[Array, "batch units"]:

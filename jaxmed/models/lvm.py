@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Sequence
 
-import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float, Key
+from jaxtyping import ArrayLike
 
-from jaxmed.errors import JaxmedError
-from jaxmed.models.convolution import Maps, convolve, max_pool
+from jaxmed.models.blocks import PooledConv
+from jaxmed.models.convolution import Maps
 from jaxmed.models.head import DenseHead
-from jaxmed.models.layers import Activation, fan_in_uniform
+from jaxmed.models.layers import Keys, Logits, check_side
 
 
 class LVM(nnx.Module):
@@ -29,11 +28,10 @@ class LVM(nnx.Module):
         activation: str | ArrayLike = "relu",
         rngs: nnx.Rngs,
     ) -> None:
+        check_side("LVM", shape, 8)
         height, width, channels = shape
-        if min(height, width) < 8:
-            raise JaxmedError(f"LVM needs images of at least 8 px, not {height} × {width}")
         widths = itertools.pairwise([channels, filters1, filters2, filters3])
-        self.blocks = nnx.List([Block(*pair, activation, rngs=rngs) for pair in widths])
+        self.blocks = nnx.List([PooledConv(*pair, activation, rngs=rngs) for pair in widths])
         self.head = DenseHead(
             (height // 8, width // 8, filters3),
             classes,
@@ -43,23 +41,7 @@ class LVM(nnx.Module):
             rngs=rngs,
         )
 
-    def __call__(
-        self, x: Maps, keys: Key[Array, " batch"] | None = None
-    ) -> Float[Array, "batch class"]:
+    def __call__(self, x: Maps, keys: Keys = None) -> Logits:
         for block in self.blocks:
             x = block(x)
         return self.head(x, keys)
-
-
-class Block(nnx.Module):
-    """Bias and activation commute with max pooling, so they follow it, on a quarter of the map."""
-
-    def __init__(
-        self, channels: int, filters: int, activation: str | ArrayLike, *, rngs: nnx.Rngs
-    ) -> None:
-        self.kernel = nnx.Param(fan_in_uniform(rngs.params(), (3, 3, channels, filters)))
-        self.bias = nnx.Param(jnp.zeros(filters, jnp.float32))
-        self.activation = Activation(activation)
-
-    def __call__(self, x: Maps) -> Maps:
-        return self.activation(max_pool(convolve(x, self.kernel[...])) + self.bias[...])

@@ -5,7 +5,8 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxmed.models.convolution import Maps
-from jaxmed.models.frozen import Conv, Depthwise, FrozenNorm
+from jaxmed.models.frozen import Conv, Depthwise
+from jaxmed.models.norms import FrozenNorm
 
 # Filters, blocks and first stride of each stage after the first.
 STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
@@ -30,7 +31,7 @@ class MobileNetV2(nnx.Module):
             channels = filters
         self.blocks = nnx.List([nnx.List(stage) for stage in stages])
         self.conv_head = Conv(channels, 1280, rngs=rngs)
-        self.bn2 = FrozenNorm(1280)
+        self.bn2, self.width = FrozenNorm(1280), 1280
 
     def __call__(self, x: Maps) -> Float[Array, "batch 1280"]:
         x = relu6(self.bn1(self.conv_stem(x)))

@@ -1,7 +1,9 @@
 """Pretrained trunks: one record a checkpoint, and the one loader."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,48 +12,76 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 
 from jaxmed.errors import JaxmedError, listing, lookup
 from jaxmed.models.convolution import Maps
-from jaxmed.models.densenet import DenseNet121
+from jaxmed.models.densenet import DenseNet121, densenet_name
+from jaxmed.models.inception import InceptionV3
+from jaxmed.models.layers import check_side
 from jaxmed.models.mobilenet import MobileNetV2
+from jaxmed.models.resnet import ResNet, resnet_name
+from jaxmed.models.vgg import VGG, vgg_name
+from jaxmed.models.vit import ViT, vit_name
 from jaxmed.models.weights import weight_variables
 
 WEIGHTS_FILE = "model.safetensors"
 TORCH_NAMES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
+UNUSED = re.compile(r"(classifier|fc|head|pre_logits)\.|.*\.num_batches_tracked")  # ImageNet's own.
+APACHE, HALF = "Apache-2.0", (0.5, 0.5, 0.5)
+
+
+class DownloadError(JaxmedError):
+    """Pretrained weights that Hugging Face did not hand over."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     """Where a trunk's weights come from and which input they expect.
 
-    ``layer_name`` turns the path of one of our layers into its name in the checkpoint.
+    ``rename`` turns the dotted path of one of our weights into its name in the checkpoint.
     """
 
     architecture: Callable[..., nnx.Module]
     repository: str
     licence: str
-    layer_name: Callable[[list[str]], str] = ".".join
+    rename: Callable[[str], str] = str
     image_size: int = 224
+    least_size: int = 32
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
 
 
-def _densenet_name(path: list[str]) -> str:
-    match path:
-        case ("blocks", block, layer, name):
-            return f"features.denseblock{int(block) + 1}.denselayer{int(layer) + 1}.{name}"
-        case ("transitions", block, name):
-            return f"features.transition{int(block) + 1}.{name}"
-    return f"features.{path[0]}"
-
-
 TRUNKS = {
-    "mobilenetv2": Checkpoint(MobileNetV2, "timm/mobilenetv2_100.ra_in1k", "Apache-2.0"),
-    "densenet121": Checkpoint(
-        DenseNet121, "timm/densenet121.ra_in1k", "Apache-2.0", _densenet_name
+    "mobilenetv2": Checkpoint(MobileNetV2, "timm/mobilenetv2_100.ra_in1k", APACHE),
+    "densenet121": Checkpoint(DenseNet121, "timm/densenet121.ra_in1k", APACHE, densenet_name),
+    "resnet18": Checkpoint(partial(ResNet, 18), "timm/resnet18.a1_in1k", APACHE, resnet_name),
+    "resnet50": Checkpoint(partial(ResNet, 50), "timm/resnet50.a1_in1k", APACHE, resnet_name),
+    "resnet152": Checkpoint(partial(ResNet, 152), "timm/resnet152.a1_in1k", APACHE, resnet_name),
+    "vgg16": Checkpoint(partial(VGG, 16), "timm/vgg16.tv_in1k", "BSD-3-Clause", vgg_name),
+    "vgg19": Checkpoint(partial(VGG, 19), "timm/vgg19.tv_in1k", "BSD-3-Clause", vgg_name),
+    "inceptionv3": Checkpoint(
+        InceptionV3,
+        "timm/inception_v3.tv_in1k",
+        APACHE,
+        image_size=299,
+        least_size=75,
+        mean=HALF,
+        std=HALF,
+    ),
+    "vit-b16": Checkpoint(
+        ViT,
+        "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k",
+        APACHE,
+        vit_name,
+        mean=HALF,
+        std=HALF,
+    ),
+    "dinov2-s": Checkpoint(
+        partial(ViT, 384, heads=6, patch=14, grid=37, scaled=True),
+        "timm/vit_small_patch14_dinov2.lvd142m",
+        APACHE,
+        vit_name,
     ),
 }
 
@@ -65,6 +95,7 @@ class Trunk(nnx.Module):
         self.name, self.mean, self.std = name, checkpoint.mean, checkpoint.std
 
     def __call__(self, images: Maps) -> Float[Array, "batch feature"]:
+        check_side(self.name, images.shape[1:], TRUNKS[self.name].least_size)
         mean, std = (jnp.asarray(values, images.dtype) for values in (self.mean, self.std))
         return self.body((images - mean) / std)
 
@@ -78,20 +109,17 @@ def load_trunk(name: str, folder: str | Path | None = None) -> Trunk:
     checkpoint = lookup(TRUNKS, name, "trunk")
     file = _download(name) if folder is None else Path(folder, name, WEIGHTS_FILE)
     try:
-        tensors = load_file(file)
-    except (OSError, SafetensorError) as error:
+        with safe_open(file, "numpy") as tensors:
+            names = [key for key in tensors.offset_keys() if not UNUSED.match(key)]
+            offered = {key: _channels_last(tensors.get_tensor(key)) for key in names}
+    except (OSError, SafetensorError, TypeError) as error:
         raise JaxmedError(f"cannot read the weights in {file}: {error}") from error
 
     trunk = Trunk(name, rngs=None)
     variables = {}
     for path, variable in weight_variables(trunk.body).items():
         *layer, kind = path.split("/")
-        variables[f"{checkpoint.layer_name(layer)}.{TORCH_NAMES.get(kind, kind)}"] = variable
-    offered = {
-        key: _channels_last(tensor)
-        for key, tensor in tensors.items()
-        if not key.startswith("classifier.") and not key.endswith(".num_batches_tracked")
-    }
+        variables[checkpoint.rename(".".join([*layer, TORCH_NAMES.get(kind, kind)]))] = variable
     faults = {
         "missing": variables.keys() - offered.keys(),
         "surplus": offered.keys() - variables.keys(),
@@ -110,8 +138,8 @@ def load_trunk(name: str, folder: str | Path | None = None) -> Trunk:
 
 
 def _channels_last(tensor: np.ndarray) -> np.ndarray:
-    tensor = tensor.transpose(2, 3, 1, 0) if tensor.ndim == 4 else tensor
-    return np.ascontiguousarray(tensor, np.float32)
+    axes = {2: (1, 0), 4: (2, 3, 1, 0)}.get(tensor.ndim, range(tensor.ndim))
+    return np.ascontiguousarray(tensor.transpose(axes), np.float32)
 
 
 def _download(name: str) -> Path:
@@ -123,7 +151,7 @@ def _download(name: str) -> Path:
     try:
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except OSError as error:
-        raise JaxmedError(
+        raise DownloadError(
             f"cannot download the weights of {name}: fetch https://huggingface.co/{repository}"
             f"/resolve/main/{WEIGHTS_FILE}, save it as FOLDER/{name}/{WEIGHTS_FILE}"
             " and pass --weights FOLDER"

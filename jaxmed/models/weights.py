@@ -18,8 +18,10 @@ def weight_variables(module: nnx.Module) -> dict[str, nnx.Variable]:
     }
 
 
-def get_weights(module: nnx.Module) -> Weights:
-    return {path: variable.get_value() for path, variable in weight_variables(module).items()}
+def get_weights(module: nnx.Module, under: str = "") -> Weights:
+    return {
+        under + path: variable.get_value() for path, variable in weight_variables(module).items()
+    }
 
 
 def set_weights(module: M, weights: Mapping[str, Any]) -> M:

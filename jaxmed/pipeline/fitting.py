@@ -1,6 +1,6 @@
 """The whole job: read, split, tune each member, combine, evaluate, save."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,17 @@ from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.ensemble import soft_vote
 from jaxmed.errors import listing
 from jaxmed.evaluation import score
+from jaxmed.models import DownloadError
 from jaxmed.optim import Algorithm
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.classifier import Classifier
+from jaxmed.pipeline.forecast import forecast
 from jaxmed.pipeline.model import Model
 from jaxmed.pipeline.output import output_folder
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.tuning import encode_examples, make_encoder, tune_member
+from jaxmed.pipeline.tuning import Loaded, Tuner, encode_examples
 from jaxmed.progress import SILENT, Progress
-from jaxmed.recipes import Recipe
+from jaxmed.recipes import Member, Recipe
 from jaxmed.training import PLAIN
 
 
@@ -28,6 +30,8 @@ def fit(
     recipe: str | Recipe = "woaenet",
     *,
     budget: str = "standard",
+    fine_tune: bool = False,
+    baselines: bool = False,
     out: str | Path | None = None,
     overwrite: bool = False,
     seed: int = 0,
@@ -44,6 +48,9 @@ def fit(
     Args:
         data: A folder of class folders, or a CSV manifest.
         budget: ``"quick"``, ``"standard"`` or ``"paper"``.
+        fine_tune: Whether a trunk that is given as the recipe trains too, or stays frozen.
+        baselines: Whether to train and test the models that the recipe's paper compares it with.
+            They stay outside the ensemble, and their weights are not saved.
         out: The run folder to write. Without one, nothing is saved.
         overwrite: Whether a run that is already in ``out`` may be replaced.
         optimizer: Replaces the recipe's for every member, as do ``population``, ``generations``
@@ -52,21 +59,35 @@ def fit(
         weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
     """
     settings = Settings(
-        recipe, budget, seed, optimizer, population, generations, image_size, schedule
+        recipe,
+        budget,
+        fine_tune,
+        baselines,
+        seed,
+        optimizer,
+        population,
+        generations,
+        image_size,
+        schedule,
     )
-    members = settings.members()
+    if idle := settings.idle():
+        progress.note(f"This recipe has no use for {listing(idle)}.")
     with output_folder(out, "run", overwrite) as folder:
         dataset = read_dataset(data, progress)
         split = split_dataset(dataset, seed)
-        encoders = [make_encoder(member, weights) for member in members]
+        members, skipped = _load(settings.members(), weights, progress)
         _announce(dataset, split, progress)
-        keys = jax.random.split(jax.random.key(seed), len(members))
+        forecast(list(members.values()), dataset, split, schedule, progress)
+        keys = jax.random.split(jax.random.key(seed), len(members) + len(skipped))
         tuned = {
-            member.name: tune_member(member, encoder, dataset, split, key, schedule, progress)
-            for member, encoder, key in zip(members, encoders, keys, strict=True)
+            one.member.name: Tuner(one, dataset, split, schedule, progress).tune(keys[position])
+            for position, one in members.items()
         }
+        voters = [one.member.name for one in members.values() if not one.member.baseline]
         models = {name: result.model for name, result in tuned.items()}
-        probabilities, metrics = _test(models, dataset, split, progress)
+        probabilities, metrics = _test(models, voters, dataset, split, progress)
+        metrics["skipped_baselines"] = skipped
+        models = {name: models[name] for name in voters}
         classifier = Classifier(dataset.classes, models, metrics)
         if folder is not None:
             tables = {
@@ -76,6 +97,22 @@ def fit(
             }
             run_folder.save(folder, classifier, records.describe(settings, dataset, tuned), tables)
     return classifier
+
+
+def _load(
+    members: Sequence[Member], weights: str | Path | None, progress: Progress
+) -> tuple[dict[int, Loaded], list[str]]:
+    """Return the members by position, and the baselines whose weights cannot be downloaded."""
+    loaded, skipped = {}, []
+    for position, member in enumerate(members):
+        try:
+            loaded[position] = Loaded.of(member, weights)
+        except DownloadError as error:
+            if not member.baseline:
+                raise
+            progress.note(f"Skipping a baseline: {error}.")
+            skipped.append(member.name)
+    return loaded, skipped
 
 
 def _announce(dataset: Dataset, split: Split, progress: Progress) -> None:
@@ -105,7 +142,11 @@ def _announce(dataset: Dataset, split: Split, progress: Progress) -> None:
 
 
 def _test(
-    models: Mapping[str, Model], dataset: Dataset, split: Split, progress: Progress
+    models: Mapping[str, Model],
+    voters: Sequence[str],
+    dataset: Dataset,
+    split: Split,
+    progress: Progress,
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Return the ensemble's test probabilities and ``metrics.json``."""
 
@@ -118,11 +159,12 @@ def _test(
         stage = f"{name}: encoding test images"
         test = encode_examples(model.encoder, dataset, split.test, PLAIN, progress, stage).inputs
         votes[name] = model.probabilities(test[np.array([i])][0] for i in range(len(split.test)))
-    probabilities = np.asarray(soft_vote(np.stack(list(votes.values()))))
+    probabilities = np.asarray(soft_vote(np.stack([votes[name] for name in voters])))
     return probabilities, {
         **scores(probabilities),
         "images": len(split.test),
         "groups": len(np.unique(split.groups[split.test])),
         "split_by": "group" if dataset.has_patients else "image",
-        "members": {name: scores(vote) for name, vote in votes.items()},
+        "members": {name: scores(votes[name]) for name in voters},
+        "baselines": {name: scores(vote) for name, vote in votes.items() if name not in voters},
     }

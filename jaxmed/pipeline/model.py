@@ -12,6 +12,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxmed import hardware
+from jaxmed.data.preprocessing import Steps
 from jaxmed.models import NETWORKS, Trunk, Weights, get_weights, set_weights
 from jaxmed.training import Candidate, Encoder, Preparation
 
@@ -28,6 +29,7 @@ class Blueprint:
     shape: tuple[int, ...]
     classes: int
     hyperparameters: Mapping[str, Any]
+    preprocessing: Steps
 
     def module(self) -> nnx.Module:
         """Build the network at its true size, untrained."""
@@ -68,8 +70,10 @@ class Model:
     def from_arrays(cls, blueprint: Blueprint, arrays: Mapping[str, Weights]) -> "Model":
         trunk = None
         if blueprint.trunk is not None:
-            trunk = set_weights(Trunk(blueprint.trunk, rngs=None), jax.device_put(arrays["trunk"]))
-        encoder = Encoder(trunk, blueprint.image_size)
+            trunk, _ = NETWORKS[blueprint.network].divide(Trunk(blueprint.trunk, rngs=None))
+        if trunk is not None:
+            set_weights(trunk, jax.device_put(arrays["trunk"]))
+        encoder = Encoder(trunk, blueprint.image_size, blueprint.preprocessing)
         return cls(blueprint, encoder, Preparation(**arrays["preparation"]), arrays["network"])
 
     @functools.cached_property

@@ -1,7 +1,6 @@
 """What a run writes down about itself."""
 
 import hashlib
-import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -25,9 +24,10 @@ def describe(settings: Settings, dataset: Dataset, tuned: Mapping[str, Tuned]) -
     content = [(d, *record[2:]) for d, record in zip(dataset.digests, dataset.records, strict=True)]
     members = {}
     for member in settings.members():
+        if member.name not in tuned:
+            continue
         space = {name: {"type": type(d).__name__, **asdict(d)} for name, d in member.space.items()}
-        losses = [loss if math.isfinite(loss) else None for loss in tuned[member.name].losses]
-        members[member.name] = asdict(member) | {"space": space, "validation_losses": losses}
+        members[member.name] = asdict(member) | {"space": space} | tuned[member.name].curves
     return {
         "settings": vars(settings),
         "members": members,

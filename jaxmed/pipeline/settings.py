@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jaxmed.errors import check_whole, lookup
+from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.models import TRUNKS
 from jaxmed.optim import Algorithm
-from jaxmed.recipes import RECIPES, Budget, Member, Recipe
+from jaxmed.recipes import RECIPES, Budget, Member, Recipe, fine_tuned
 from jaxmed.training import find_schedule
 
 LIMITS = {
@@ -22,6 +23,8 @@ class Settings:
 
     recipe: str | Recipe
     budget: str
+    fine_tune: bool
+    baselines: bool
     seed: int
     optimizer: str | Algorithm | None
     population: int | None
@@ -35,18 +38,46 @@ class Settings:
         find_schedule(self.schedule)
         for member in self.members():
             member.search.check()
+            if member.trunk and member.image_size < (least := TRUNKS[member.trunk].least_size):
+                raise JaxmedError(f"{member.trunk} needs an image size of at least {least}")
 
     def members(self) -> list[Member]:
-        search = self._given("optimizer", "population", "generations")
-        return [
-            replace(member, search=replace(member.search, **search), **self._given("image_size"))
-            for member in recipe_members(self.recipe, self.budget)
-        ]
+        """Return the ensemble's members, then the baselines if they are wanted.
+
+        A baseline keeps its own optimizer, which may be all that sets it apart.
+        """
+        members = []
+        for member in recipe_members(self.recipe, self.budget, self.fine_tune):
+            search = self._given(
+                "population", "generations", *[] if member.baseline else ["optimizer"]
+            )
+            member = replace(
+                member, search=replace(member.search, **search), **self._given("image_size")
+            )
+            if self.baselines or not member.baseline:
+                members.append(member)
+        return members
+
+    def idle(self) -> list[str]:
+        """Return the options that were given, and that this recipe has no use for."""
+        members, names = self.members(), list[str]()
+        if not any(member.space or member.autoencoder for member in members):
+            names += self._given("optimizer", "population", "generations")
+        if self.baselines and not any(member.baseline for member in members):
+            names.append("baselines")
+        return [f"--{name}" for name in names]
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
-def recipe_members(recipe: str | Recipe, budget: str) -> tuple[Member, ...]:
+def recipe_members(
+    recipe: str | Recipe, budget: str, fine_tune: bool = False
+) -> tuple[Member, ...]:
     build = lookup(RECIPES, recipe, "recipe") if isinstance(recipe, str) else recipe
-    return build(lookup({one.value: one for one in Budget}, budget, "budget"))
+    amount = lookup({one.value: one for one in Budget}, budget, "budget")
+    if not fine_tune:
+        return build(amount)
+    if not isinstance(recipe, str) or recipe not in TRUNKS:
+        raise JaxmedError(f"--fine-tune needs a trunk as the recipe: {', '.join(TRUNKS)}")
+    return (fine_tuned(recipe, amount),)

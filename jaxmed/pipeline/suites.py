@@ -10,12 +10,11 @@ import numpy as np
 from jaxmed.data import read_dataset, split_dataset
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.pipeline.settings import recipe_members
-from jaxmed.pipeline.tuning import make_encoder, make_trainer
+from jaxmed.pipeline.tuning import Loaded, Tuner
 from jaxmed.plugins import is_reference, load_reference
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Recipe
 from jaxmed.search import Problem, bbob_suite, classic_suite, decode
-from jaxmed.training import Candidate
 
 FUNCTION_SUITES = {"classic": classic_suite, "bbob": bbob_suite}
 
@@ -55,15 +54,19 @@ def tuning_problem(
     """
     members = {one.name: one for one in recipe_members(recipe, budget)}
     chosen = lookup(members, member or next(iter(members)), "member")
-    dataset = read_dataset(data, progress)
-    split, encoder = split_dataset(dataset, seed), make_encoder(chosen, weights)
-    trainer = make_trainer(chosen, encoder, dataset, split, jax.random.key(seed), None, progress)
+    if not chosen.space:
+        raise JaxmedError(f"{chosen.name} has no hyperparameters to search: choose another recipe")
+    dataset, loaded = read_dataset(data, progress), Loaded.of(chosen, weights)
+    tuner = Tuner(loaded, dataset, split_dataset(dataset, seed), progress=progress)
+    trainer = tuner.trainer(
+        chosen.network, chosen.largest(), jax.random.key(seed), loaded.inherited
+    )
     losses: dict[tuple[Any, ...], float] = {}
 
     def validation_loss(points: np.ndarray) -> list[float]:
         asked = [tuple(decode(chosen.space, point).items()) for point in points]
         new = [setting for setting in dict.fromkeys(asked) if setting not in losses]
-        outcomes = trainer.score([Candidate.of(dict(s)) for s in new], chosen.search_epochs)
+        outcomes = trainer.score([chosen.candidate(dict(s)) for s in new], chosen.audition())
         losses.update(zip(new, (outcome.fitness for outcome in outcomes), strict=True))
         return [losses[setting] for setting in asked]
 

@@ -1,12 +1,15 @@
 """A recipe is data: a function from a budget to the members of an ensemble."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jaxmed.data import Augmentation
+from jaxmed.data.preprocessing import Steps
+from jaxmed.models import NETWORKS
 from jaxmed.search import Search, Space
+from jaxmed.training import Candidate, Stage
 
 T = TypeVar("T")
 
@@ -22,31 +25,61 @@ class Budget(StrEnum):
         return (quick, standard, paper)[list(Budget).index(self)]
 
 
+@dataclass(frozen=True)
+class Autoencoder:
+    """A U-Net that trains first, on the training images. Its encoder starts the member's."""
+
+    hyperparameters: Mapping[str, Any]
+    stage: Stage
+
+
 @dataclass(frozen=True, kw_only=True)
 class Member:
     """How one model is searched for and trained.
 
     Attributes:
-        trunk: A frozen trunk from ``models.TRUNKS``, or None for a network that reads pixels.
+        trunk: A pretrained trunk from ``models.TRUNKS``, or None. The network says how much of it
+            stays frozen and cached.
         network: What trains, from ``models.NETWORKS``.
-        views: The augmented views of each training image that go through the trunk. Without a
-            trunk, every draw is augmented anew.
+        preprocessing: Steps from ``data.preprocessing.STEPS``, each with its arguments.
+        views: The augmented views of each training image that go through a frozen trunk. Without
+            one, every draw is augmented anew.
+        autoencoder: If there is one, ``search`` also picks among its channels.
+        fixed: The hyperparameters that are not searched.
         search_epochs: How long a candidate trains before its validation loss is taken.
-        epochs: How long the winner may train. Its best epoch is kept.
-        patience: The winner stops after this many epochs without a better one.
+        stages: How the winner trains. Its best epoch is kept.
+        baseline: Whether it is there only for comparison, outside the ensemble.
     """
 
     name: str
     trunk: str | None = None
     network: str
     image_size: int
+    preprocessing: Steps = field(default_factory=dict)
     augmentation: Augmentation
     views: int = 0
-    space: Space
-    search: Search
-    search_epochs: int
-    epochs: int
-    patience: int
+    autoencoder: Autoencoder | None = None
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    space: Space = field(default_factory=dict)
+    search: Search = field(default_factory=Search)
+    search_epochs: int = 10
+    stages: tuple[Stage, ...]
+    baseline: bool = False
+
+    def candidate(self, values: Mapping[str, Any]) -> Candidate:
+        """Return the candidate with these values from the space."""
+        return Candidate.of({**self.fixed, **values})
+
+    def largest(self) -> Candidate:
+        sizes = (*NETWORKS[self.network].widths, "batch_size")
+        return self.candidate({name: self.space[name].high for name in sizes if name in self.space})
+
+    def audition(self) -> Stage:
+        """Return the stage that the search's candidates train in."""
+        return replace(self.stages[0], epochs=self.search_epochs)
+
+    def as_baseline(self, **changes: Any) -> "Member":
+        return replace(self, baseline=True, **changes)
 
 
 Recipe = Callable[[Budget], tuple[Member, ...]]

@@ -18,11 +18,11 @@ HEADINGS = {
 
 
 def summary_table(metrics: Mapping[str, Any]) -> Table:
-    """Lay out ``metrics.json``: each member and the ensemble, with 95% intervals below."""
+    """Lay out ``metrics.json``: members, ensemble and baselines, with 95% intervals below."""
     table = Table(
         title=f"Test set: {metrics['images']} images, split by {metrics['split_by']}",
         caption="Percent, with 95% intervals. All but accuracy are means over the classes."
-        " Gap: accuracy less the ensemble's.",
+        " Gap: accuracy less the bold row's.",
         title_justify="left",
         caption_justify="left",
         box=box.SIMPLE_HEAD,
@@ -32,10 +32,19 @@ def summary_table(metrics: Mapping[str, Any]) -> Table:
     table.add_column("model", no_wrap=True)
     for heading in (*HEADINGS.values(), "gap"):
         table.add_column(heading, justify="right", overflow="fold")
-    for name, scores in metrics["members"].items():
+
+    def add(name: Text, scores: Mapping[str, Any]) -> None:
         gap = 100 * (scores["accuracy"] - metrics["accuracy"])
-        table.add_row(Text(name), *_cells(scores), f"{gap:+.1f}")
-    table.add_row("ensemble", *_cells(metrics), style="bold")
+        table.add_row(name, *_cells(scores), f"{gap:+.1f}")
+
+    first, *others = members = metrics["members"]
+    for name in members if others else []:
+        add(Text(name), members[name])
+    table.add_row(Text("ensemble" if others else first), *_cells(metrics), style="bold")
+    for name, scores in metrics["baselines"].items():
+        add(Text.assemble(name, "\n", ("baseline", "dim")), scores)
+    for name in metrics["skipped_baselines"]:
+        table.add_row(Text.assemble(name, "\n", ("skipped", "dim")))
     return table
 
 

@@ -6,6 +6,7 @@ from jaxmed.training.encoder import PLAIN, Encoder, Views
 from jaxmed.training.feed import Examples, draw_epoch
 from jaxmed.training.preparation import Preparation
 from jaxmed.training.schedules import SCHEDULES, Schedule, Threaded, Vmapped, find_schedule
+from jaxmed.training.stages import Measured, Stage
 from jaxmed.training.trainer import Trainer
 
 __all__ = [
@@ -14,9 +15,11 @@ __all__ = [
     "Candidate",
     "Encoder",
     "Examples",
+    "Measured",
     "Outcome",
     "Preparation",
     "Schedule",
+    "Stage",
     "Threaded",
     "Trainer",
     "Views",

@@ -9,13 +9,13 @@ import hashlib
 import itertools
 import os
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-SHARD_ROWS = 512
+SHARD_ROWS, SHARD_BYTES = 512, 64 << 20
 
 Place = tuple[np.ndarray, int]
 
@@ -45,22 +45,38 @@ def fetch(
     compute: Callable[[list[int]], Iterable[np.ndarray]],
 ) -> Rows:
     """Return a row for each digest. ``compute`` is given the positions of those not yet cached."""
-    shelf = cache_folder() / "arrays" / hashlib.sha256(settings.encode()).hexdigest()[:16]
-    shelf.mkdir(mode=0o700, parents=True, exist_ok=True)
+    shelf = _shelf(settings)
     wanted = {digest: position for position, digest in enumerate(digests)}
-    places: dict[str, Place] = {}
-    for keys in sorted(shelf.glob("*.keys")):
-        places |= _open_shard(keys, wanted)
+    places = _find(shelf, wanted)
     if missing := [digest for digest in wanted if digest not in places]:
-        rows = iter(compute([wanted[digest] for digest in missing]))
-        for start in range(0, len(missing), SHARD_ROWS):
-            shard = np.stack(list(itertools.islice(rows, SHARD_ROWS)))
-            keys = _write_shard(shelf, missing[start : start + SHARD_ROWS], shard)
-            places |= _open_shard(keys, wanted)
+        rows = zip(missing, compute([wanted[digest] for digest in missing]), strict=True)
+        for first in rows:
+            further = min(SHARD_ROWS - 1, SHARD_BYTES // first[1].nbytes)
+            keys, shard = zip(first, *itertools.islice(rows, further), strict=True)
+            places |= _open_shard(_write_shard(shelf, keys, np.stack(shard)), wanted)
     return Rows([places[digest] for digest in digests])
 
 
-def _open_shard(keys: Path, wanted: dict[str, int]) -> dict[str, Place]:
+def count_missing(settings: str, digests: Sequence[str]) -> int:
+    """Say how many rows ``fetch`` would have to compute."""
+    wanted = set(digests)
+    return len(wanted) - len(_find(_shelf(settings), wanted))
+
+
+def _shelf(settings: str) -> Path:
+    shelf = cache_folder() / "arrays" / hashlib.sha256(settings.encode()).hexdigest()[:16]
+    shelf.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return shelf
+
+
+def _find(shelf: Path, wanted: Container[str]) -> dict[str, Place]:
+    places: dict[str, Place] = {}
+    for keys in sorted(shelf.glob("*.keys")):
+        places |= _open_shard(keys, wanted)
+    return places
+
+
+def _open_shard(keys: Path, wanted: Container[str]) -> dict[str, Place]:
     """Find the wanted rows in a shard. A damaged one has none, so they are computed again."""
     try:
         rows = {

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.models import Weights
 from jaxmed.training.optimizers import UPDATES
+from jaxmed.training.stages import Measured
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,14 @@ class Outcome:
     """How a candidate's training went.
 
     Attributes:
-        fitness: Validation cross-entropy, without the L2 penalty. Infinite if it diverged.
-        losses: The validation loss each time it was measured.
+        fitness: Validation loss, without the L2 penalty. Infinite if it diverged.
+        history: Each epoch that ended with a validation.
         seconds: Its share of the time that its program ran, compiling included.
         weights: Its weights at their true size, where they were asked for.
     """
 
     fitness: float
     status: Literal["ok", "diverged"]
-    losses: tuple[float, ...]
+    history: tuple[Measured, ...]
     seconds: float
     weights: Weights | None = None

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -14,9 +15,11 @@ from jaxtyping import Array, Float, UInt32
 
 from jaxmed import hardware
 from jaxmed.data import Augmentation, Source, read_image
+from jaxmed.data.preprocessing import Steps, pad_to_square, preprocess
 from jaxmed.models import Trunk
 from jaxmed.progress import SILENT, Advance, Progress, ignore
 from jaxmed.training import cache
+from jaxmed.training.cost import Cost
 
 REVISION = 1  # Raise it when the same image and settings would give other numbers.
 ACCELERATOR_BATCH = 64
@@ -38,13 +41,28 @@ class Encoder:
     """Turns each image into an array of [view, ...]. Without a trunk there is only the plain view.
 
     An augmented view depends on the image's pixels and nothing else, so a cached one serves every
-    seed and every split.
+    seed and every split. Feature maps and preprocessed pixels are large, and come as float16.
     """
 
-    def __init__(self, trunk: Trunk | None, image_size: int) -> None:
-        self.trunk, self.image_size = trunk, image_size
+    def __init__(self, trunk: Trunk | None, image_size: int, steps: Steps | None = None) -> None:
+        self.trunk, self.image_size, self._steps = trunk, image_size, steps or {}
         self._weights, structure = jax.tree.flatten(trunk)
         self._features = _trunk_program(structure)
+        self._preprocess = _preprocessing_program(json.dumps(self._steps))
+        self._batch = 1 if hardware.on_cpu() else ACCELERATOR_BATCH
+
+    def plan(self) -> tuple[jax.ShapeDtypeStruct, Cost]:
+        """Return the shape and type of one view, and what the trunk spends on it."""
+        shape = (self.image_size, self.image_size, 3)
+        if self.trunk is None:
+            return jax.ShapeDtypeStruct(shape, np.float16 if self._steps else np.uint8), Cost(0, 0)
+        pixels = jax.ShapeDtypeStruct((self._batch, *shape), np.float32)
+        traced = self._features.trace(self._weights, pixels)
+        view = jax.ShapeDtypeStruct(traced.out_info.shape[1:], traced.out_info.dtype)
+        return view, Cost(*(amount // self._batch for amount in Cost.of(traced.jaxpr.jaxpr)))
+
+    def count_missing(self, digests: Sequence[str], views: Views = PLAIN) -> int:
+        return cache.count_missing(repr((self._identity, views)), digests)
 
     def cached(
         self,
@@ -67,16 +85,15 @@ class Encoder:
         self, sources: Sequence[Source], views: Views = PLAIN, advance: Advance = ignore
     ) -> Iterator[np.ndarray]:
         """Encode without the cache. On a CPU each core takes one image at a time."""
-        batch = 1 if hardware.on_cpu() else ACCELERATOR_BATCH
+        batch = self._batch
 
         def encode_batch(start: int) -> np.ndarray:
-            images = [
-                read_image(source, self.image_size) for source in sources[start : start + batch]
-            ]
-            if self.trunk is None:
-                return np.stack(images)[:, None]
+            images = [self._read(source) for source in sources[start : start + batch]]
             pixels = np.stack(images + images[-1:] * (batch - len(images)))
-            shown: list[Any] = [pixels.astype(np.float32)]
+            plain = np.asarray(self._preprocess(pixels)) if self._steps else pixels
+            if self.trunk is None:
+                return plain[: len(images), None]
+            shown: list[Any] = [plain.astype(np.float32) * (255 if self._steps else 1)]
             for view in range(views.augmented):
                 keys = np.array([(zlib.crc32(image), view) for image in pixels], np.uint32)
                 shown.append(_augment(views.augmentation, shown[0], keys))
@@ -87,9 +104,15 @@ class Encoder:
             advance(len(rows))
             yield from rows
 
+    def _read(self, source: Source) -> np.ndarray:
+        if "pad_to_square" not in self._steps:
+            return read_image(source, self.image_size)
+        image: Any = read_image(source, self.image_size, stretch=False)
+        return np.asarray(pad_to_square(image))
+
     @functools.cached_property
     def _identity(self) -> str:
-        settings = (REVISION, PIL.__version__, jax.default_backend(), self.image_size)
+        settings = (REVISION, PIL.__version__, jax.default_backend(), self.image_size, self._steps)
         digest = hashlib.sha256(repr(settings).encode())
         for array in self._weights:
             digest.update(np.asarray(array).tobytes())
@@ -97,13 +120,22 @@ class Encoder:
 
 
 @functools.cache
-def _trunk_program(structure: Any) -> Callable[..., Array]:
+def _trunk_program(structure: Any) -> Any:
     """Take the weights as a list: flattening a module at each call would cost a millisecond."""
 
-    def features(weights: list[Array], pixels: Pixels) -> Float[Array, "batch feature"]:
-        return jax.tree.unflatten(structure, weights)(pixels / 255)
+    def features(weights: list[Array], pixels: Pixels) -> Float[Array, "batch ... feature"]:
+        features = jax.tree.unflatten(structure, weights)(pixels / 255)
+        return features if features.ndim == 2 else features.astype(np.float16)
 
     return hardware.program(features, one_core=True)
+
+
+@functools.cache
+def _preprocessing_program(steps: str) -> Callable[..., Array]:
+    def one(image: Array) -> Array:
+        return preprocess(image.astype(np.float32) / 255, json.loads(steps)).astype(np.float16)
+
+    return hardware.program(jax.vmap(one), one_core=True)
 
 
 @functools.partial(hardware.program, one_core=True, static_argnums=0)

@@ -1,24 +1,28 @@
 """One architecture at all its widths, as pure functions of zero-padded weights.
 
-Padding needs no masks after the start. A padded unit puts out zero, so the weights that read it
+Padded units need no masks after the start. Such a unit puts out zero, so the weights that read it
 get no gradient; those are zero, so neither do the weights that feed it. Every optimizer and the
 L2 penalty then leave a zero where it is.
 """
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float, Key, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxmed.errors import lookup
 from jaxmed.models import Network, Weights, get_weights, set_weights
+from jaxmed.models.layers import Keys
+from jaxmed.models.norms import Rows
+from jaxmed.models.weights import weight_variables
+from jaxmed.training.cost import Cost
 
 Widths = tuple[int, ...]
 
@@ -30,18 +34,39 @@ class Family:
     network: Network
     shape: tuple[int, ...]
     classes: int
+    static: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(
+        cls,
+        network: Network,
+        shape: tuple[int, ...],
+        classes: int,
+        hyperparameters: Mapping[str, Any],
+    ) -> "Family":
+        static = [
+            (name, hyperparameters[name]) for name in network.static if name in hyperparameters
+        ]
+        return cls(network, shape, classes, tuple(static))
 
     def widths(self, hyperparameters: Mapping[str, Any]) -> Widths:
         return tuple(hyperparameters[name] for name in self.network.widths)
 
+    def buildable(self, widths: Iterable[int]) -> Widths:
+        """Round the kernel sizes among ``widths`` up to odd numbers."""
+        named = zip(self.network.widths, widths, strict=True)
+        return tuple(width | 1 if name in self.network.windows else width for name, width in named)
+
     def settings(self, hyperparameters: Mapping[str, Any]) -> dict[str, np.generic]:
-        """Return the hyperparameters that are not widths, as numbers that can be traced."""
+        """Return the hyperparameters that no shape depends on, as numbers that can be traced."""
         settings: dict[str, np.generic] = {}
         for name, value in hyperparameters.items():
             if name in self.network.choices:
                 positions = {choice: i for i, choice in enumerate(self.network.choices[name])}
                 settings[name] = np.int32(lookup(positions, value, name))
-            elif name not in self.network.widths:
+            elif name in self.network.windows:
+                settings[f"true_{name}"] = np.int32(value)
+            elif name not in self.network.widths + self.network.static:
                 settings[name] = np.float32(value)
         return settings
 
@@ -51,19 +76,31 @@ class Family:
         settings: Mapping[str, Array],
         weights: Weights,
         inputs: Float[Array, "batch ..."],
-        keys: Key[Array, " batch"] | None,
-    ) -> Float[Array, "batch class"]:
-        module = set_weights(self._build(padded, settings, jax.random.key(0)), weights)
-        return module(inputs, keys)
+        keys: Keys,
+        real: Rows,
+    ) -> tuple[Float[Array, "batch ..."], Weights]:
+        """Return the outputs, and the weights with the batch's statistics taken in."""
+        module = set_weights(self._build(padded, settings), weights)
+        outputs = module(inputs, keys, real) if self.network.batch_norm else module(inputs, keys)
+        return outputs, get_weights(module)
 
     def draw(self, padded: Widths, key: PRNGKeyArray) -> Weights:
         """Return the initial weights of the network at the ``padded`` widths."""
         return get_weights(self._build(padded, {}, key))
 
+    def trained(self, frozen: tuple[str, ...]) -> list[str]:
+        """Return the paths of the parameters that begin with none of ``frozen``."""
+        layout = _layout(self)
+        return [
+            path for path in layout if layout[path].is_parameter and not path.startswith(frozen)
+        ]
+
     def narrow(self, weights: Weights, widths: ArrayLike) -> Weights:
         """Turn a wide network's initial weights into a narrow one's, padded with zeros."""
-        narrowed = {}
+        narrowed = dict(weights)
         for path, wide in weights.items():
+            if not _layout(self)[path].growth.any():
+                continue
             shape = self._shape(path, widths)
             if path.endswith("kernel"):
                 wide = wide * jnp.sqrt(math.prod(wide.shape[:-1]) / jnp.prod(shape[:-1]))
@@ -73,52 +110,57 @@ class Family:
         return narrowed
 
     def crop(self, weights: Weights, widths: Widths) -> Weights:
-        """Copy the weights to the host, without their padding."""
+        """Copy weights that are on the host, without their padding."""
         return {
-            path: np.asarray(wide)[
-                tuple(map(slice, self._shape(path, np.array(widths, int))))
-            ].copy()
+            path: np.array(wide[tuple(map(slice, self._shape(path, np.array(widths, int))))])
             for path, wide in weights.items()
         }
 
     def size(self, widths: Widths) -> int:
         """Count the weights."""
-        return sum(int(self._shape(path, np.array(widths, int)).prod()) for path in _axes(self))
+        return sum(int(self._shape(path, np.array(widths, int)).prod()) for path in _layout(self))
 
-    def activations(self, widths: Widths) -> int:
-        """Estimate from above how many numbers a forward pass makes of one example."""
-        return _activations(self, widths)
+    def cost(self, widths: Widths) -> Cost:
+        """Return the cost of one example's forward pass. Its numbers are an estimate from above."""
+        return _cost(self, widths)
 
-    def _build(self, widths: Widths, settings: Mapping[str, Any], key: PRNGKeyArray) -> Any:
+    def _build(
+        self, widths: Widths, settings: Mapping[str, Any], key: PRNGKeyArray | int = 0
+    ) -> Any:
         sizes = dict(zip(self.network.widths, widths, strict=True))
         return self.network.module(
-            self.shape, self.classes, **sizes, **settings, rngs=nnx.Rngs(key)
+            self.shape, self.classes, **dict(self.static), **sizes, **settings, rngs=nnx.Rngs(key)
         )
 
     def _shape(self, path: str, widths: Any) -> Any:
-        at_one, growth = _axes(self)[path]
-        return at_one + (widths - 1) @ growth
+        layout = _layout(self)[path]
+        return layout.at_one + (widths - 1) @ layout.growth
+
+
+class _Layout(NamedTuple):
+    """A weight's shape when all widths are 1, and what one more of each width adds."""
+
+    at_one: np.ndarray
+    growth: np.ndarray
+    is_parameter: bool
 
 
 @functools.cache
-def _axes(family: Family) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Find each weight's shape when all widths are 1, and what one more of each width adds."""
-    count = len(family.network.widths)
-    probes = 1 + np.eye(count + 1, count, k=-1, dtype=int)
-    drawn = [
-        jax.eval_shape(lambda w=widths: family.draw(tuple(w), jax.random.key(0)))
-        for widths in probes.tolist()
-    ]
-    shapes = {path: np.array([one[path].shape for one in drawn], np.int32) for path in drawn[0]}
-    return {path: (shape[0], shape[1:] - shape[0]) for path, shape in shapes.items()}
+def _layout(family: Family) -> dict[str, _Layout]:
+    count, probes = len(family.network.widths), []
+    for widths in (1 + 2 * np.eye(count + 1, count, k=-1, dtype=int)).tolist():  # Odd, for kernels.
+        probes.append(weight_variables(nnx.eval_shape(lambda w=widths: family._build(w, {}))))
+    layout = {}
+    for path, variable in probes[0].items():
+        first, *_ = shapes = np.array([probe[path].shape for probe in probes], np.int32)
+        layout[path] = _Layout(first, (shapes[1:] - first) // 2, isinstance(variable, nnx.Param))
+    return layout
 
 
 @functools.cache
-def _activations(family: Family, widths: Widths) -> int:
-    def numbers(batch: int) -> int:
-        traced = jax.make_jaxpr(lambda x: family._build(widths, {}, jax.random.key(0))(x, None))(
-            jax.ShapeDtypeStruct((batch, *family.shape), jnp.float32)
-        )
-        return sum(value.aval.size for equation in traced.eqns for value in equation.outvars)
+def _cost(family: Family, widths: Widths) -> Cost:
+    def of(batch: int) -> Cost:
+        inputs = jax.ShapeDtypeStruct((batch, *family.shape), jnp.float32)
+        return Cost.of(jax.make_jaxpr(lambda x: family._build(widths, {})(x, None))(inputs).jaxpr)
 
-    return numbers(3) - numbers(2)
+    return Cost(*map(int.__sub__, of(3), of(2)))

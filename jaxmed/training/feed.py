@@ -94,9 +94,9 @@ class Feed:
 
     @functools.cached_property
     def in_order(self) -> Epoch:
-        """Each image once, plain."""
-        count = len(self.examples.labels)
-        return Epoch(np.arange(count), np.zeros(count, int), np.zeros((count, 2), np.uint32))
+        """Each image once, plain, with a fixed key."""
+        images = np.arange(len(self.examples.labels))
+        return Epoch(images, 0 * images, np.stack([images, images], axis=1).astype(np.uint32))
 
     def blocks(self, epoch: Epoch) -> Iterator[Block]:
         end = len(epoch.images)

@@ -31,6 +31,12 @@ class Preparation:
         scale = np.sqrt(variance + (0.1 * variance.mean() or 1))
         return cls(moments[0].astype(np.float32), scale.astype(np.float32), augmentation)
 
+    @classmethod
+    def raw(cls, inputs: Inputs, augmentation: Augmentation | None = None) -> "Preparation":
+        """Only bring 8-bit pixels into [0, 1]."""
+        ones = np.ones(inputs.shape[-1], np.float32)
+        return cls(0 * ones, ones * (255 if inputs.dtype == np.uint8 else 1), augmentation)
+
     def __call__(
         self, inputs: Shaped[Array, "batch ... channel"], keys: Key[Array, " batch"] | None = None
     ) -> Float[Array, "batch ... channel"]:

@@ -19,8 +19,8 @@ class Schedule(Protocol):
     def lanes(self, family: Family, bucket: Bucket) -> int:
         """Return the most candidates that one call of that program should train."""
 
-    def workers(self) -> int:
-        """Return how many programs run at a time."""
+    def workers(self, family: Family, bucket: Bucket) -> int:
+        """Return how many such programs may run at a time."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Threaded:
         sizes: How many steps each width is rounded up to. More waste less and compile more.
             A network that spills trains for longer than it compiles, so it gets twice as many.
         cached_numbers: A batch with more activations than this would spill out of the processor's
-            cache, and goes through the network ``pass_rows`` examples at a time.
+            cache, and goes through the network ``pass_rows`` examples at a time. Under batch norm
+            it cannot.
     """
 
     sizes: int = 4
@@ -40,20 +41,21 @@ class Threaded:
 
     def bucket(self, family: Family, largest: Candidate, candidate: Candidate) -> Bucket:
         ceilings = family.widths(largest.network)
-        spills = family.activations(ceilings) * largest.batch_size > self.cached_numbers
+        spills = family.cost(ceilings).numbers * largest.batch_size > self.cached_numbers
         steps = [math.ceil(ceiling / (self.sizes * (2 if spills else 1))) for ceiling in ceilings]
-        widths = tuple(
+        widths = family.buildable(
             math.ceil(width / step) * step
             for width, step in zip(family.widths(candidate.network), steps, strict=True)
         )
-        rows = self.pass_rows if spills else _power_of_two(candidate.batch_size)
-        return Bucket(widths, rows, spills, (candidate.optimizer,))
+        in_passes = spills and not family.network.batch_norm
+        rows = self.pass_rows if in_passes else _power_of_two(candidate.batch_size)
+        return Bucket(widths, rows, in_passes, (candidate.optimizer,))
 
     def lanes(self, family: Family, bucket: Bucket) -> int:
         return 1
 
-    def workers(self) -> int:
-        return hardware.cores()
+    def workers(self, family: Family, bucket: Bucket) -> int:
+        return min(hardware.cores(), max(hardware.free_bytes() // footprint(family, bucket), 1))
 
 
 @dataclass(frozen=True)
@@ -71,18 +73,18 @@ class Vmapped:
 
     def bucket(self, family: Family, largest: Candidate, candidate: Candidate) -> Bucket:
         whole = Bucket(family.widths(largest.network), largest.batch_size, False, tuple(UPDATES))
-        if _numbers(family, whole) < self.small_numbers:
+        if footprint(family, whole) < 4 * self.small_numbers:
             return whole
-        halves = tuple(math.ceil(width / 2) for width in whole.widths)
+        halves = family.buildable(math.ceil(width / 2) for width in whole.widths)
         fits = all(map(int.__le__, family.widths(candidate.network), halves))
         widths = halves if fits else whole.widths
         return whole._replace(widths=widths, rows=_power_of_two(candidate.batch_size))
 
     def lanes(self, family: Family, bucket: Bucket) -> int:
         room = self.memory_share * hardware.device_bytes()
-        return max(int(room / (4 * _numbers(family, bucket))), 1)
+        return max(int(room / footprint(family, bucket)), 1)
 
-    def workers(self) -> int:
+    def workers(self, family: Family, bucket: Bucket) -> int:
         return 1
 
 
@@ -96,9 +98,12 @@ def find_schedule(schedule: str | Schedule | None = None) -> Schedule:
     return lookup(SCHEDULES, schedule, "schedule") if isinstance(schedule, str) else schedule
 
 
-def _numbers(family: Family, bucket: Bucket) -> int:
-    """Weights and two moments, old and new, their gradient, and a batch's activations."""
-    return 7 * family.size(bucket.widths) + bucket.rows * family.activations(bucket.widths)
+def footprint(family: Family, bucket: Bucket) -> int:
+    """Estimate the bytes of one candidate's step.
+
+    They are its weights and two moments, old and new, their gradient, and a pass's activations.
+    """
+    return 4 * (7 * family.size(bucket.widths) + bucket.rows * family.cost(bucket.widths).numbers)
 
 
 def _power_of_two(least: int) -> int:

@@ -45,37 +45,54 @@ class Hyper(NamedTuple):
 
 
 class State(NamedTuple):
+    """The weights that have moments are those that train."""
+
     weights: Weights
     moments: Moments
 
 
-@functools.partial(program, static_argnums=(0, 1))
-def start(family: Family, padded: Widths, key: PRNGKeyArray, widths: Array) -> State:
+Tally = Float[Array, "2"]  # The loss and the metric, each summed over examples.
+
+
+@functools.partial(program, static_argnums=(0, 1, 2))
+def start(
+    family: Family,
+    padded: Widths,
+    frozen: tuple[str, ...],
+    key: PRNGKeyArray,
+    inherited: Weights,
+    widths: Array,
+) -> State:
     """Return the initial state for each row of true ``widths``."""
-    wide = family.draw(padded, key)
+    wide = family.draw(padded, key) | inherited
+    return _over_population(lambda own: _at_rest(family, frozen, family.narrow(wide, own)), widths)
 
-    def one(widths: Array) -> State:
-        return State(family.narrow(wide, widths), Moments.zeros(wide))
 
-    return _over_population(one, widths)
+@functools.partial(program, static_argnums=(0, 1))
+def restart(family: Family, frozen: tuple[str, ...], weights: Weights) -> State:
+    """Return the state in which a later stage begins."""
+    return _over_population(functools.partial(_at_rest, family, frozen), weights)
 
 
 @functools.partial(program, static_argnums=(0, 1), donate_argnames="state")
 def train(
     family: Family, bucket: Bucket, prepare: Preparation, block: Block, hyper: Hyper, state: State
-) -> State:
+) -> tuple[State, Tally]:
     """Take every candidate through the batches that begin in ``block``."""
 
-    def one(hyper: Hyper, state: State) -> State:
-        step = functools.partial(_step, family, bucket, prepare, block, hyper)
+    def one(hyper: Hyper, state: State) -> tuple[State, Tally]:
+        def step(number: Array, carry: tuple[State, Tally]) -> tuple[State, Tally]:
+            state, tally = _step(family, bucket, prepare, block, hyper, number, carry[0])
+            return state, carry[1] + tally
+
         first, last = (_ceiling(draw, hyper.batch_size) for draw in (block.start, block.stop))
-        return jax.lax.fori_loop(first, last, step, state)
+        return jax.lax.fori_loop(first, last, step, (state, jnp.zeros(2, jnp.float32)))
 
     return _over_population(one, hyper, state)
 
 
 @functools.partial(program, static_argnums=(0, 1, 2))
-def total_loss(
+def validate(
     family: Family,
     padded: Widths,
     rows: int,
@@ -83,18 +100,27 @@ def total_loss(
     block: Block,
     settings: dict[str, Array],
     weights: Weights,
-) -> Float[Array, " population"]:
-    """Sum each candidate's cross-entropy over ``block``, without augmentation or dropout."""
+) -> Tally:
+    """Measure every candidate on ``block``, without augmentation or dropout.
 
-    def one(settings: dict[str, Array], weights: Weights) -> Array:
-        def add(index: Array, total: Array) -> Array:
-            inputs, labels, _, real = _take(block, block.start + index * rows, rows, block.stop)
-            logits = family.apply(padded, settings, weights, prepare(inputs), None)
-            return total + _cross_entropy(logits, labels, real)
+    An autoencoder keeps its noise, under fixed keys: a clean input it could merely copy.
+    """
 
-        return jax.lax.fori_loop(0, _ceiling(block.stop - block.start, rows), add, jnp.float32(0))
+    def one(settings: dict[str, Array], weights: Weights) -> Tally:
+        def add(index: Array, total: Tally) -> Tally:
+            inputs, labels, keys, real = _take(block, block.start + index * rows, rows, block.stop)
+            inputs, noise = prepare(inputs), keys if family.network.reconstructs else None
+            outputs, _ = family.apply(padded, settings, weights, inputs, noise, real)
+            return total + _tally(family, outputs, inputs, labels, real)
+
+        passes = _ceiling(block.stop - block.start, rows)
+        return jax.lax.fori_loop(0, passes, add, jnp.zeros(2, jnp.float32))
 
     return _over_population(one, settings, weights)
+
+
+def _at_rest(family: Family, frozen: tuple[str, ...], weights: Weights) -> State:
+    return State(weights, Moments.zeros({path: weights[path] for path in family.trained(frozen)}))
 
 
 def _step(
@@ -105,35 +131,40 @@ def _step(
     hyper: Hyper,
     number: Array,
     state: State,
-) -> State:
-    """Descend on the mean cross-entropy of batch ``number``, plus l2·Σw²."""
+) -> tuple[State, Tally]:
+    """Descend on the mean loss of batch ``number``, plus l2·Σw²."""
     first = number * hyper.batch_size
     size = jnp.minimum(hyper.batch_size, block.end - first)
+    trained = {path: state.weights[path] for path in state.moments.first}
 
-    def loss(weights: Weights, index: Array | int) -> Array:
+    def loss(trained: Weights, index: Array | int) -> tuple[Array, tuple[Tally, Weights]]:
         inputs, labels, keys, real = _take(
             block, first + index * bucket.rows, bucket.rows, first + size
         )
-        logits = family.apply(bucket.widths, hyper.settings, weights, prepare(inputs, keys), keys)
-        return _cross_entropy(logits, labels, real) / size
+        inputs = prepare(inputs, keys)
+        outputs, weights = family.apply(
+            bucket.widths, hyper.settings, state.weights | trained, inputs, keys, real
+        )
+        tally = _tally(family, outputs, inputs, labels, real)
+        return tally[0] / size, (tally, weights)
 
-    gradient = functools.partial(jax.grad(loss), state.weights)
+    gradient = functools.partial(jax.grad(loss, has_aux=True), trained)
+
+    def add(index: Array, sums: tuple[Weights, Tally]) -> tuple[Weights, Tally]:
+        slope, (tally, _) = gradient(index)
+        return optax.tree.add(sums, (slope, tally))
+
     if bucket.accumulates:
-        slope = jax.lax.fori_loop(
-            0,
-            _ceiling(size, bucket.rows),
-            lambda index, slope: optax.tree.add(slope, gradient(index)),
-            optax.tree.zeros_like(state.weights),
-        )
+        nothing = optax.tree.zeros_like(trained), jnp.zeros(2, jnp.float32)
+        slope, tally = jax.lax.fori_loop(0, _ceiling(size, bucket.rows), add, nothing)
+        weights = state.weights
     else:
-        slope = gradient(0)
+        slope, (tally, weights) = gradient(0)
     for path in filter(family.network.penalised, slope):
-        slope[path] += 2 * hyper.l2 * state.weights[path]
-    return State(
-        *descend(
-            bucket.optimizers, hyper.optimizer, hyper.learning_rate, hyper.momentum, slope, *state
-        )
-    )
+        slope[path] += 2 * hyper.l2 * trained[path]
+    rule = bucket.optimizers, hyper.optimizer, hyper.learning_rate, hyper.momentum
+    trained, moments = descend(*rule, slope, trained, state.moments)
+    return State(weights | trained, moments), tally
 
 
 def _take(block: Block, first: Array, rows: int, stop: Array) -> tuple[Array, Array, Array, Array]:
@@ -144,9 +175,15 @@ def _take(block: Block, first: Array, rows: int, stop: Array) -> tuple[Array, Ar
     return block.inputs[block.rows[at]], block.labels[at], keys, draws < stop
 
 
-def _cross_entropy(logits: Array, labels: Array, real: Array) -> Array:
-    targets = jax.nn.one_hot(labels, logits.shape[-1], dtype=logits.dtype)
-    return jnp.where(real, optax.softmax_cross_entropy(logits, targets), 0).sum()
+def _tally(family: Family, outputs: Array, inputs: Array, labels: Array, real: Array) -> Tally:
+    """Sum cross-entropy and right answers, or else an autoencoder's squared and absolute error."""
+    if family.network.reconstructs:
+        errors = (outputs - inputs).reshape(len(inputs), -1)
+        measures = [jnp.square(errors).mean(axis=1), jnp.abs(errors).mean(axis=1)]
+    else:
+        targets = jax.nn.one_hot(labels, outputs.shape[-1], dtype=outputs.dtype)
+        measures = [optax.softmax_cross_entropy(outputs, targets), outputs.argmax(-1) == labels]
+    return jnp.where(real, jnp.stack(measures), 0).sum(axis=1)
 
 
 def _ceiling(numerator: Array, denominator: Array | int) -> Array:

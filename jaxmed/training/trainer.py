@@ -6,7 +6,7 @@ import operator
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -24,16 +24,26 @@ from jaxmed.training.family import Family
 from jaxmed.training.feed import Examples, Feed, draw_epoch
 from jaxmed.training.preparation import Preparation
 from jaxmed.training.schedules import Schedule, find_schedule
-from jaxmed.training.step import Bucket, Hyper
+from jaxmed.training.stages import Measured, Record, Stage
+from jaxmed.training.step import Bucket, Hyper, State, Tally
 
 
 class _Job(NamedTuple):
-    """One call of ``score`` or ``fit``. Only ``fit`` has a patience."""
+    """One call of ``score`` or ``fit``. Only ``fit`` validates every epoch and keeps weights."""
 
-    epochs: int
-    patience: int | None
+    stages: Sequence[Stage]
+    keeps: bool
     advance: Advance
     abandoned: threading.Event
+
+
+class _Chunk(NamedTuple):
+    """The ``positions`` in a population that one program trains, filled up to its ``lanes``."""
+
+    family: Family
+    bucket: Bucket
+    lanes: int
+    positions: list[int]
 
 
 class Trainer:
@@ -45,6 +55,7 @@ class Trainer:
 
     Args:
         largest: The greatest widths and batch size to come. The size buckets follow from it.
+        inherited: Weights to start from in place of drawn ones. No width may change their shape.
         augmentation: Applied on the device to each training draw. The inputs must be images.
         schedule: ``"threaded"``, ``"vmapped"`` or a ``Schedule``. By default, the device's.
         room: Examples that take more bytes than this are streamed instead of kept on the device.
@@ -59,150 +70,162 @@ class Trainer:
         largest: Candidate,
         *,
         key: PRNGKeyArray,
+        inherited: Weights | None = None,
         augmentation: Augmentation | None = None,
         schedule: str | Schedule | None = None,
         room: int | None = None,
     ) -> None:
         room = hardware.device_bytes() // 8 if room is None else room
-        self.preparation = Preparation.fit(training.inputs, augmentation)
+        prepare = Preparation.fit if network.standardised else Preparation.raw
+        self.preparation = prepare(training.inputs, augmentation)
         self.shape = training.inputs.shape[2:]
-        self._family = Family(network, self.shape, classes)
+        self._family = functools.partial(Family.of, network, self.shape, classes)
         self._largest, self._key, self._schedule = largest, key, find_schedule(schedule)
+        self._inherited = inherited or {}
         self._training = Feed(training, room, largest.batch_size)
         self._validation = Feed(validation, room, 1)
         self._epoch = functools.lru_cache(32)(functools.partial(draw_epoch, training, key))
-        self._lanes: dict[tuple[Bucket, bool], int] = {}
+        self._lanes: dict[tuple[Family, Bucket, bool], int] = {}
 
     def score(
-        self, candidates: Sequence[Candidate], epochs: int, advance: Advance = ignore
+        self, candidates: Sequence[Candidate], stage: Stage, advance: Advance = ignore
     ) -> list[Outcome]:
-        """Train for ``epochs``, then measure. ``advance`` counts epochs of one candidate."""
-        return self._run(candidates, _Job(epochs, None, advance, threading.Event()))
+        """Train for all of a stage's epochs, then measure. ``advance`` counts single epochs."""
+        return self._run(candidates, _Job([stage], False, advance, threading.Event()))
 
     def fit(
-        self, candidates: Sequence[Candidate], epochs: int, patience: int, advance: Advance = ignore
+        self, candidates: Sequence[Candidate], stages: Sequence[Stage], advance: Advance = ignore
     ) -> list[Outcome]:
-        """Train until ``patience`` epochs bring nothing, and keep each one's best weights."""
-        return self._run(candidates, _Job(epochs, patience, advance, threading.Event()))
+        """Go through the stages, and keep each candidate's weights at its best epoch of all."""
+        return self._run(candidates, _Job(stages, True, advance, threading.Event()))
 
     def _run(self, candidates: Sequence[Candidate], job: _Job) -> list[Outcome]:
-        if job.epochs < 1:
-            raise JaxmedError(f"training needs at least 1 epoch, not {job.epochs}")
         chunks = self._plan(candidates, job)
+        workers = min((self._schedule.workers(c.family, c.bucket) for c in chunks), default=1)
 
-        def train(chunk: tuple[Bucket, int, list[int]]) -> list[Outcome]:
-            bucket, lanes, positions = chunk
-            return self._train(bucket, lanes, [candidates[i] for i in positions], job)
+        def train(chunk: _Chunk) -> list[Outcome]:
+            return self._train(chunk, [candidates[i] for i in chunk.positions], job)
 
         outcomes: dict[int, Outcome] = {}
         try:
-            trained = hardware.thread_map(train, chunks, self._schedule.workers())
-            for (_, _, positions), results in zip(chunks, trained, strict=True):
-                outcomes.update(zip(positions, results, strict=True))
+            for chunk, results in zip(
+                chunks, hardware.thread_map(train, chunks, workers), strict=True
+            ):
+                outcomes.update(zip(chunk.positions, results, strict=True))
         finally:
             job.abandoned.set()
         return [outcomes[position] for position in range(len(candidates))]
 
-    def _plan(
-        self, candidates: Sequence[Candidate], job: _Job
-    ) -> list[tuple[Bucket, int, list[int]]]:
+    def _plan(self, candidates: Sequence[Candidate], job: _Job) -> list[_Chunk]:
         """Cut the population into chunks, the slowest first.
 
         A bucket keeps the number of lanes that it was first given, so it never compiles again.
         """
         members = defaultdict(list)
         for position, candidate in enumerate(candidates):
-            if any(map(operator.gt, self._sizes(candidate), self._sizes(self._largest))):
+            family = self._family(candidate.network)
+            sizes = ((c.batch_size, *family.widths(c.network)) for c in (candidate, self._largest))
+            if any(map(operator.gt, *sizes)):
                 raise JaxmedError(f"{candidate} is larger than the trainer's largest candidate")
-            members[self._schedule.bucket(self._family, self._largest, candidate)].append(position)
+            members[family, self._schedule.bucket(family, self._largest, candidate)].append(
+                position
+            )
         chunks = []
-        for bucket, positions in members.items():
-            calls = math.ceil(len(positions) / self._schedule.lanes(self._family, bucket))
+        for (family, bucket), positions in members.items():
+            calls = math.ceil(len(positions) / self._schedule.lanes(family, bucket))
             wanted = math.ceil(len(positions) / calls)
-            lanes = self._lanes.setdefault((bucket, job.patience is None), wanted)
-            chunks += [
-                (bucket, lanes, positions[i : i + lanes]) for i in range(0, len(positions), lanes)
-            ]
+            lanes = self._lanes.setdefault((family, bucket, job.keeps), wanted)
+            for first in range(0, len(positions), lanes):
+                chunks.append(_Chunk(family, bucket, lanes, positions[first : first + lanes]))
         return sorted(
-            chunks, key=lambda chunk: -self._family.size(chunk[0].widths) * (1 + 32 / chunk[0].rows)
+            chunks, key=lambda c: -c.family.size(c.bucket.widths) * (1 + 32 / c.bucket.rows)
         )
 
-    def _sizes(self, candidate: Candidate) -> tuple[int, ...]:
-        return (candidate.batch_size, *self._family.widths(candidate.network))
+    def _train(self, chunk: _Chunk, candidates: list[Candidate], job: _Job) -> list[Outcome]:
+        began, (family, bucket, lanes, _) = time.perf_counter(), chunk
 
-    def _train(
-        self, bucket: Bucket, lanes: int, candidates: list[Candidate], job: _Job
-    ) -> list[Outcome]:
-        began, family = time.perf_counter(), self._family
-        filled = candidates + candidates[-1:] * (lanes - len(candidates))
-        widths = [family.widths(candidate.network) for candidate in filled]
-        hyper = jax.tree.map(
-            lambda *leaves: np.stack(leaves), *(self._hyper(bucket, c) for c in filled)
-        )
-        state = step.start(family, bucket.widths, self._key, np.array(widths, np.int32))
-        records = [_Record(job.patience) for _ in candidates]
+        def stack(values: list[Any]) -> Any:
+            filled = values + values[-1:] * (lanes - len(values))
+            return jax.tree.map(lambda *leaves: np.stack(leaves), *filled)
 
-        for epoch in range(job.epochs):
-            running = [lane for lane, record in enumerate(records) if not record.stopped]
-            if not running or job.abandoned.is_set():
-                break
-            for block in self._training.blocks(self._epoch(epoch)):
-                jax.block_until_ready(state)  # Or the host would queue every block at once.
-                state = step.train(family, bucket, self.preparation, block, hyper, state)
-            if job.patience is not None or epoch == job.epochs - 1:
-                losses = self._validate(bucket, hyper, state.weights)
-                for lane in running:
-                    if records[lane].add(float(losses[lane])) and job.patience is not None:
-                        own = {
-                            path: np.asarray(array)[lane] for path, array in state.weights.items()
-                        }
-                        records[lane].weights = family.crop(own, widths[lane])
-            job.advance(len(running))
+        widths = [family.widths(candidate.network) for candidate in candidates]
+        hyper = stack([_hyper(family, bucket, candidate) for candidate in candidates])
+        records = [Record(candidate.learning_rate) for candidate in candidates]
+        true_widths = stack([np.array(own, np.int32) for own in widths])
+        first = job.stages[0].frozen
+        state = step.start(family, bucket.widths, first, self._key, self._inherited, true_widths)
+        for number, stage in enumerate(job.stages):
+            if number:
+                best = [record.weights or _lane(state, 0) for record in records]
+                state = step.restart(family, stage.frozen, stack(best))
+            for record in records:
+                record.begin(stage)
+            earlier = sum(one.epochs for one in job.stages[:number])
+            for epoch in range(stage.epochs):
+                running = [lane for lane, record in enumerate(records) if not record.stopped]
+                if not running or job.abandoned.is_set():
+                    break
+                rates = stack([np.float32(record.learning_rate) for record in records])
+                hyper = hyper._replace(learning_rate=rates)
+                state, tallies = self._train_epoch(chunk, hyper, state, earlier + epoch)
+                if job.keeps or epoch == stage.epochs - 1:
+                    means = np.hstack(
+                        [_mean(tallies, self._training), self._validate(chunk, hyper, state)]
+                    )
+                    for lane in running:
+                        measured = Measured(
+                            number, records[lane].learning_rate, *means[lane].tolist()
+                        )
+                        if records[lane].add(measured) and job.keeps:
+                            records[lane].weights = _lane(state, lane)
+                job.advance(len(running))
         seconds = (time.perf_counter() - began) / len(candidates)
-        return [record.outcome(seconds) for record in records]
-
-    def _hyper(self, bucket: Bucket, candidate: Candidate) -> Hyper:
-        return Hyper(
-            learning_rate=np.float32(candidate.learning_rate),
-            momentum=np.float32(candidate.momentum),
-            l2=np.float32(candidate.l2),
-            optimizer=np.int32(bucket.optimizers.index(candidate.optimizer)),
-            batch_size=np.int32(candidate.batch_size),
-            settings=self._family.settings(candidate.network),
-        )
-
-    def _validate(self, bucket: Bucket, hyper: Hyper, weights: Weights) -> np.ndarray:
-        rows = bucket.rows if bucket.accumulates else min(self._largest.batch_size, 32)
-        measure = functools.partial(
-            step.total_loss, self._family, bucket.widths, rows, self.preparation
-        )
-        totals: list[Any] = [
-            np.asarray(measure(block, hyper.settings, weights))
-            for block in self._validation.blocks(self._validation.in_order)
+        return [
+            Outcome(
+                record.best,
+                "ok" if math.isfinite(record.best) else "diverged",
+                tuple(record.history),
+                seconds,
+                record.weights and family.crop(record.weights, own),
+            )
+            for record, own in zip(records, widths, strict=True)
         ]
-        return np.sum(totals, axis=0) / len(self._validation.examples.labels)
+
+    def _train_epoch(
+        self, chunk: _Chunk, hyper: Hyper, state: State, number: int
+    ) -> tuple[State, list[Tally]]:
+        tallies = []
+        for block in self._training.blocks(self._epoch(number)):
+            jax.block_until_ready(state)  # Or the host would queue every block at once.
+            state, tally = step.train(
+                chunk.family, chunk.bucket, self.preparation, block, hyper, state
+            )
+            tallies.append(tally)
+        return state, tallies
+
+    def _validate(self, chunk: _Chunk, hyper: Hyper, state: State) -> np.ndarray:
+        family, bucket, feed = chunk.family, chunk.bucket, self._validation
+        rows = bucket.rows if bucket.accumulates else min(self._largest.batch_size, 32)
+        measure = functools.partial(step.validate, family, bucket.widths, rows, self.preparation)
+        blocks = feed.blocks(feed.in_order)
+        return _mean((measure(block, hyper.settings, state.weights) for block in blocks), feed)
 
 
-class _Record:
-    """One candidate's validation losses, and its weights at the best of them."""
+def _hyper(family: Family, bucket: Bucket, candidate: Candidate) -> Hyper:
+    return Hyper(
+        learning_rate=np.float32(candidate.learning_rate),
+        momentum=np.float32(candidate.momentum),
+        l2=np.float32(candidate.l2),
+        optimizer=np.int32(bucket.optimizers.index(candidate.optimizer)),
+        batch_size=np.int32(candidate.batch_size),
+        settings=family.settings(candidate.network),
+    )
 
-    def __init__(self, patience: int | None) -> None:
-        self.patience = patience or math.inf
-        self.losses: list[float] = []
-        self.best, self.stale = math.inf, 0
-        self.weights: Weights | None = None
 
-    @property
-    def stopped(self) -> bool:
-        return self.stale >= self.patience or not all(map(math.isfinite, self.losses[-1:]))
+def _lane(state: State, lane: int) -> Weights:
+    """Copy one candidate's weights to the host."""
+    return {path: np.array(np.asarray(array)[lane]) for path, array in state.weights.items()}
 
-    def add(self, loss: float) -> bool:
-        """Record a loss, and say whether it is the best yet. NaN never is."""
-        self.losses.append(loss)
-        improved = loss < self.best
-        self.best, self.stale = (loss, 0) if improved else (self.best, self.stale + 1)
-        return improved
 
-    def outcome(self, seconds: float) -> Outcome:
-        status: Any = "ok" if math.isfinite(self.best) else "diverged"
-        return Outcome(self.best, status, tuple(self.losses), seconds, self.weights)
+def _mean(tallies: Iterable[Tally], feed: Feed) -> np.ndarray:
+    return np.sum([np.asarray(tally) for tally in tallies], axis=0) / len(feed.examples.labels)

@@ -1,0 +1,69 @@
+"""The vision transformer (Dosovitskiy et al. 2021), in which DINOv2 differs by its layer gains."""
+
+import math
+import re
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from jaxmed.models.convolution import Maps
+from jaxmed.models.frozen import Conv, zeros
+from jaxmed.models.norms import LayerNorm
+from jaxmed.models.transformer import EncoderBlock
+
+
+def _gelu(x: Array) -> Array:
+    return x * (1 + jax.lax.erf(x * math.sqrt(0.5))) / 2
+
+
+class ViT(nnx.Module):
+    """Normalised images to their class token. The defaults are ViT-B/16's.
+
+    Positions are learned on a ``grid`` of patches a side, and resampled for other image sizes.
+    """
+
+    def __init__(
+        self,
+        width: int = 768,
+        heads: int = 12,
+        patch: int = 16,
+        grid: int = 14,
+        *,
+        depth: int = 12,
+        scaled: bool = False,
+        rngs: nnx.Rngs | None,
+    ) -> None:
+        self.patch_embed = Conv(3, width, patch, patch, padded=False, bias=True, rngs=rngs)
+        self.cls_token, self.pos_embed = zeros(1, 1, width), zeros(1, 1 + grid**2, width)
+        self.blocks = nnx.List(
+            [
+                EncoderBlock(width, heads, 4 * width, _gelu, scaled=scaled, rngs=rngs)
+                for _ in range(depth)
+            ]
+        )
+        self.norm, self.width, self.grid = LayerNorm(width), width, grid
+
+    def __call__(self, x: Maps) -> Float[Array, "batch width"]:
+        x, positions = self.patch_embed(x), self.pos_embed[...]
+        places = positions[0, 1:].reshape(self.grid, self.grid, self.width)
+        x = x + jax.image.resize(places, x.shape[1:], "bicubic")
+        first = jnp.broadcast_to(self.cls_token[...] + positions[:, :1], (len(x), 1, self.width))
+        x = jnp.concatenate([first, x.reshape(len(x), -1, self.width)], axis=1)
+        *blocks, last = self.blocks
+        for block in blocks:
+            x = block(x)
+        return self.norm(last(x, wanted=1)[:, 0])
+
+
+def vit_name(path: str) -> str:
+    renames = {
+        r"\.(qkv|proj)\.": r".attn.\1.",
+        r"\.(fc\d)\.": r".mlp.\1.",
+        r"\.ls\d$": r"\g<0>.gamma",
+        r"^patch_embed": r"\g<0>.proj",
+    }
+    for ours, theirs in renames.items():
+        path = re.sub(ours, theirs, path)
+    return path
