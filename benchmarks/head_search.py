@@ -16,7 +16,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from peer_process import PEERS, run
+from peer_process import PEERS, run, spread
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.models import TRUNKS, load_trunk
@@ -95,10 +95,10 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
         # The two sides draw other weights and dropout masks, so their losses agree only roughly.
         gap = np.nanmedian(np.abs(np.array(peer["fitness"]) / fitness - 1))
         print(
-            f"  {name} candidates on cached features: {spread(warm)}, compiling {cold - ours:.1f} s"
+            f"  {name} candidates, cached features: {spread(warm)} s, compiling {cold - ours:.1f} s"
         )
         print(
-            f"    PyTorch: {spread(peer['seconds'])}, ratio {theirs / ours:.2f}×,"
+            f"    PyTorch: {spread(peer['seconds'])} s, ratio {theirs / ours:.2f}×,"
             f" median gap in loss {gap:.0%}"
         )
         if not gap < 0.15:
@@ -131,10 +131,6 @@ def export(
     features["rows"] = [epoch.images * (1 + member.views) + epoch.views for epoch in epochs]
     np.savez(folder / "pixels.npz", **pixels)
     np.savez(folder / "features.npz", **features)
-
-
-def spread(seconds: list[float]) -> str:
-    return f"{np.median(seconds):.2f} s ({min(seconds):.2f}–{max(seconds):.2f})"
 
 
 if __name__ == "__main__":

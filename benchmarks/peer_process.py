@@ -1,6 +1,7 @@
 """Run a script in a process of its own, since the peers have environments of their own."""
 
 import json
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -15,3 +16,8 @@ def run(*command: object) -> Any:
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def spread(values: list[float]) -> str:
+    """Return the median and the range of repeated measurements."""
+    return f"{statistics.median(values):.3g} ({min(values):.3g}–{max(values):.3g})"

@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax.scipy.special import ndtri
-from jaxtyping import Array, ArrayLike, DTypeLike, Float, Key, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Key, PRNGKeyArray
 
 from jaxmed import draws
 from jaxmed.errors import JaxmedError, lookup
@@ -27,17 +26,16 @@ class Setting(nnx.Variable):
     """A hyperparameter that a module holds and training leaves alone."""
 
 
-def fan_in_uniform(
-    key: PRNGKeyArray, shape: Sequence[int], dtype: DTypeLike = jnp.float32
-) -> Float[Array, "..."]:
+def fan_in_uniform(key: PRNGKeyArray, shape: Sequence[int]) -> Float[Array, "..."]:
     """Draw a kernel with variance 1 / fan-in. Every axis but the last counts as input."""
-    return (2 * draws.uniform(key, tuple(shape), dtype) - 1) * math.sqrt(3 / math.prod(shape[:-1]))
+    spread = 2 * draws.weights_uniform(key, tuple(shape)) - 1
+    return jnp.asarray(spread * math.sqrt(3 / math.prod(shape[:-1])))
 
 
 def he_normal(key: PRNGKeyArray, shape: Sequence[int]) -> Float[Array, "..."]:
     """Draw a normal kernel with variance 2 / fan-in (He et al. 2015)."""
-    normal = ndtri(draws.uniform(key, tuple(shape), jnp.float32))
-    return normal * math.sqrt(2 / math.prod(shape[:-1]))
+    spread = 2 * draws.weights_uniform(key, tuple(shape)) - 1
+    return jax.lax.erf_inv(spread) * math.sqrt(4 / math.prod(shape[:-1]))
 
 
 def uniform_each(

@@ -1,0 +1,24 @@
+"""The recipes' members at the smallest sizes that still use every part of them."""
+
+from dataclasses import replace
+
+from jaxmed.recipes import RECIPES, Autoencoder, Budget
+from jaxmed.search import Choice, Search
+from jaxmed.training import Stage
+
+
+def shrunk(recipe, **fixed):
+    member = RECIPES[recipe](Budget.QUICK)[0]
+    stages = tuple(replace(stage, epochs=2) for stage in member.stages)
+    return replace(member, image_size=32, fixed={**member.fixed, **fixed}, stages=stages)
+
+
+def from_scratch():
+    mgwo = shrunk("mgwo-cnn", units=4)
+    space = {**mgwo.space, "filters": Choice(2), "kernel_size": Choice(5)}
+    densenet = shrunk("densenet-hybwwoa", depths=(1, 1), growth=2)
+    return (
+        replace(mgwo, space=space, search=Search("mgwo", 4, 1), search_epochs=1),
+        replace(shrunk("dpcnn"), image_size=10),
+        replace(densenet, autoencoder=Autoencoder({"features": 8}, Stage(2))),
+    )
