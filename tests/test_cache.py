@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxmed.data import Augmentation, digest_images
+from jaxmed.data import Augmentation
 from jaxmed.models import load_trunk
 from jaxmed.training import Encoder, Views, cache
 
@@ -45,7 +45,7 @@ def test_views_depend_on_the_image_alone_and_the_cache_on_the_weights():
     trunk, views = load_trunk("mobilenetv2"), Views(2, Augmentation(zoom=0.3))
 
     def cached():
-        return Encoder(trunk, 32).cached(images, digest_images(images), views)[np.arange(3)]
+        return Encoder(trunk, 32).cached(images, ["a", "b", "c"], views)[np.arange(3)]
 
     features = cached()
     np.testing.assert_array_equal(features[2], next(Encoder(trunk, 32).encode(images[2:], views)))

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +8,11 @@ from jaxmed import JaxmedError
 from jaxmed.data import Dataset, Record, read_dataset, split_dataset
 
 
-def make_dataset(labels, patients=None, folds=None, digests=None):
-    blank = [""] * len(labels)
-    columns = zip(labels, blank if patients is None else patients, folds or blank, strict=True)
-    records = [Record(Path(), "", *map(str, row)) for row in columns]
-    digests = [f"pixels{i}" for i in digests or range(len(labels))]
-    return Dataset(records, digests, tuple("abcdef"[: max(labels) + 1]), np.array(labels))
+def make_dataset(labels, patients=None, folds=None, copies=None, splits=None):
+    columns = [[""] * len(labels) if c is None else c for c in (labels, patients, folds, splits)]
+    records = [Record(Path(), "", *map(str, row)) for row in zip(*columns, strict=True)]
+    copies = np.arange(len(labels)) if copies is None else np.array(copies)
+    return Dataset(records, tuple("abcdef"[: max(labels) + 1]), np.array(labels), copies)
 
 
 def parts(split):
@@ -33,6 +33,52 @@ def test_any_split_is_complete_and_keeps_patients_whole(seed):
     assert all(set(labels[part]) == set(labels) for part in parts(split))
 
 
+@pytest.mark.parametrize("seed", range(200))
+def test_any_data_is_split_without_a_leak_or_a_class_is_named(seed):
+    rng = np.random.default_rng(seed)
+    count, classes = rng.integers(6, 60), rng.integers(2, 5)
+    labels = np.append(np.arange(classes), rng.integers(classes, size=count - classes))
+    patients = rng.integers(rng.integers(2, 3 * count), size=count)
+    copies = np.where(rng.random(count) < 0.1, rng.integers(count, size=count), np.arange(count))
+    given = rng.choice(["train"] * 4 + ["validation", "test"], count) if seed % 2 else None
+    if seed % 2:
+        given[:2] = "train", "test"
+    try:
+        split = split_dataset(make_dataset(labels, patients, None, copies, given), seed)
+    except JaxmedError as error:
+        message = str(error)
+    else:
+        assert sorted(np.concatenate([*parts(split), split.left_out])) == list(range(count))
+        assert set(labels[split.train]) == set(labels)
+        for key in (patients, copies):
+            sides = [set(key[part]) for part in parts(split)]
+            assert sum(map(len, sides)) == len(set.union(*sides))
+        if given is None:
+            assert not len(split.left_out)
+        else:
+            assert split.test.tolist() == np.flatnonzero(given == "test").tolist()
+        return
+    assert re.match("class '[a-d]' has too few patients", message)
+
+
+def test_a_given_split_loses_only_its_training_side_leaks():
+    given = ["train"] * 5 + ["validation"] * 3 + ["test"] * 2
+    patients = [0, 1, 8, 5, 4, 5, 6, 9, 8, 9]
+    split = split_dataset(make_dataset([0, 1] * 5, patients, splits=given), 0)
+    assert [part.tolist() for part in parts(split)] == [[0, 1, 4], [5, 6], [8, 9]]
+    assert split.left_out.tolist() == [2, 3, 7]
+
+
+def test_of_two_given_parts_the_held_out_one_is_the_test_set():
+    split = split_dataset(make_dataset([0, 1] * 5, splits=["validation"] * 2 + ["train"] * 8), 0)
+    assert (split.test.tolist(), len(split.validation), len(split.train)) == ([0, 1], 2, 6)
+
+
+def test_a_named_test_set_replaces_the_first_fold():
+    split = split_dataset(make_dataset([0, 1] * 5, folds=[*"1122334455"]), 0, np.array([4, 5]))
+    assert sorted([*split.train, *split.validation]) == [0, 1, 2, 3, 6, 7, 8, 9]
+
+
 def test_each_class_is_split_80_10_10():
     labels = np.repeat([0, 1], [900, 100])
     counts = [
@@ -43,7 +89,7 @@ def test_each_class_is_split_80_10_10():
 
 def test_identical_images_stay_on_one_side():
     digests = np.arange(200) // 4
-    split = split_dataset(make_dataset(digests % 2, digests=list(digests)), 0)
+    split = split_dataset(make_dataset(digests % 2, copies=digests), 0)
     assert sum(len(set(digests[part])) for part in parts(split)) == 50
 
 
@@ -71,5 +117,6 @@ def test_the_real_sets_keep_their_first_fold(manifest, real_data):
     dataset = read_dataset(real_data / manifest)
     split = split_dataset(dataset, 0)
     groups = np.array([record.group for record in dataset.records])
+    assert len(set(dataset.groups)) == len(set(groups))  # No duplicate links two patients.
     assert split.test.tolist() == [i for i, r in enumerate(dataset.records) if r.fold == "1"]
     assert sum(len(set(groups[part])) for part in parts(split)) == len(set(groups))

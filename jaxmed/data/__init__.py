@@ -1,19 +1,31 @@
-"""Reading, splitting and augmenting labelled images."""
+"""Reading, checking, splitting and augmenting labelled images."""
 
 from jaxmed.data.augment import Augmentation
-from jaxmed.data.dataset import Dataset, list_images, read_dataset
-from jaxmed.data.images import Source, digest_images, read_image
+from jaxmed.data.dataset import Dataset, examine_dataset, read_dataset
+from jaxmed.data.images import read_image
+from jaxmed.data.options import Options
 from jaxmed.data.phantoms import write_phantoms
-from jaxmed.data.record import Record
+from jaxmed.data.record import Listing, Omission, Record, Source, by_reason, describe_skipped
+from jaxmed.data.shortcuts import find_shortcuts
+from jaxmed.data.sources import Data, list_images
 from jaxmed.data.split import Split, split_dataset
+from jaxmed.data.survey import check_readable
 
 __all__ = [
     "Augmentation",
+    "Data",
     "Dataset",
+    "Listing",
+    "Omission",
+    "Options",
     "Record",
     "Source",
     "Split",
-    "digest_images",
+    "by_reason",
+    "check_readable",
+    "describe_skipped",
+    "examine_dataset",
+    "find_shortcuts",
     "list_images",
     "read_dataset",
     "read_image",

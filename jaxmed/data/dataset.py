@@ -1,75 +1,113 @@
-"""Labelled images, and the files or folders that list them."""
+"""Labelled images from any source, each decoded once and compared with the rest."""
 
-from collections import Counter
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
+from jaxtyping import Int
 
-from jaxmed.data.folders import find_images, read_class_folders
-from jaxmed.data.images import digest_images
-from jaxmed.data.manifest import MANIFEST_SUFFIXES, read_manifest
-from jaxmed.data.record import Record
+from jaxmed.data.classes import class_order, fold_text, settle_labels
+from jaxmed.data.dicom import Frame
+from jaxmed.data.duplicates import find_copies
+from jaxmed.data.groups import link_groups, settle_groups
+from jaxmed.data.options import Options
+from jaxmed.data.record import Listing, Omission, Record, describe_skipped
+from jaxmed.data.sources import Data, describe, list_labelled
+from jaxmed.data.survey import Facts, describe_unreadable, survey
 from jaxmed.errors import JaxmedError
 from jaxmed.progress import SILENT, Progress
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Images that have all been read once. ``labels`` are positions in ``classes``."""
+    """Images that can all be read. None is held in memory, unless it was given there.
+
+    Attributes:
+        labels: Positions in ``classes``.
+        copies: A number for each image, which only its duplicates share.
+        grouped_by: Where the patients came from, in words. Empty if there are none.
+        faults: Why it must not be trained or tested on. ``read_dataset`` returns none that has any.
+    """
 
     records: Sequence[Record]
-    digests: Sequence[str]
     classes: tuple[str, ...]
-    labels: np.ndarray
+    labels: Int[np.ndarray, " image"]
+    copies: Int[np.ndarray, " image"]
+    facts: Sequence[Facts] = ()
+    grouped_by: str = ""
+    skipped: Sequence[Omission] = ()
+    faults: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.records)
 
+    @functools.cached_property
+    def digests(self) -> list[str]:
+        return [facts.digest for facts in self.facts]
+
     @property
     def has_patients(self) -> bool:
-        return bool(self.records[0].group)
+        return any(record.group for record in self.records)
+
+    @functools.cached_property
+    def groups(self) -> Int[np.ndarray, " image"]:
+        """A number for each image, shared by all that a patient or a duplicate links to it."""
+        return link_groups([fold_text(r.group) for r in self.records], self.copies.tolist())
+
+    @functools.cached_property
+    def duplicates(self) -> list[list[int]]:
+        """The positions of each set of copies."""
+        sets: dict[int, list[int]] = {}
+        for image in np.flatnonzero(np.bincount(self.copies)[self.copies] > 1):
+            sets.setdefault(self.copies[image], []).append(int(image))
+        return list(sets.values())
+
+    @property
+    def conflicts(self) -> list[list[int]]:
+        """The sets of copies whose labels differ."""
+        return [images for images in self.duplicates if np.ptp(self.labels[images])]
 
 
-def read_dataset(path: str | Path, progress: Progress = SILENT) -> Dataset:
-    """Read class folders or a manifest. Labels that differ only in letter case are one class."""
-    path = _existing(path)
-    if path.is_dir():
-        records = read_class_folders(path)
-    elif path.suffix.lower() in MANIFEST_SUFFIXES:
-        records = read_manifest(path)
-    else:
-        raise JaxmedError(f"{path} is neither a folder of class folders nor a CSV manifest")
+def read_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> Dataset:
+    """Read labelled images, or say what is wrong with them. The keywords are ``Options``."""
+    dataset = examine_dataset(data, progress, **options)
+    if dataset.faults:
+        raise JaxmedError(dataset.faults[0])
+    return dataset
 
-    spellings: dict[str, str] = {}
-    for label, _ in Counter(record.label for record in records).most_common():
-        spellings.setdefault(label.casefold(), label)
-    if len(spellings) < 2:
-        raise JaxmedError(
-            f"{path} has only one class, {records[0].label!r}: at least two are needed"
-        )
-    positions = {label: position for position, label in enumerate(sorted(spellings))}
+
+def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> Dataset:
+    """Like ``read_dataset``, but list the faults that leave something to look at."""
+    asked = Options(**options)
+    found = list_labelled(data, asked)
+    settle_labels(found, asked.rename or {})
+    facts = survey(found, progress)
+    unreadable = describe_unreadable(found)
+    facts = _skip_blank_slices(found, facts)
+    if not found.records:
+        reasons = "; ".join(describe_skipped(found.skipped))
+        raise JaxmedError(unreadable or f"{describe(data)} has no usable images. {reasons}")
+    faults = [unreadable, settle_groups(found, asked)]
+    classes = tuple(sorted({record.label for record in found.records}, key=class_order))
+    positions = {label: position for position, label in enumerate(classes)}
+    sources = [record.path for record in found.records]
     return Dataset(
-        records=records,
-        digests=digest_images([record.path for record in records], progress),
-        classes=tuple(spellings[label] for label in positions),
-        labels=np.array([positions[record.label.casefold()] for record in records], np.int32),
+        records=found.records,
+        classes=classes,
+        labels=np.array([positions[record.label] for record in found.records], np.int32),
+        copies=find_copies(sources, [f.digest for f in facts], [f.thumbnail for f in facts]),
+        facts=facts,
+        grouped_by=found.grouped_by,
+        skipped=found.skipped,
+        faults=[fault for fault in faults if fault],
     )
 
 
-def list_images(path: str | Path) -> list[Path]:
-    """Return the images that a file, a folder or a manifest stands for. No labels are needed."""
-    path = _existing(path)
-    if path.is_dir():
-        return find_images(path)
-    if path.suffix.lower() in MANIFEST_SUFFIXES:
-        return [record.path for record in read_manifest(path, labelled=False)]
-    return [path]
-
-
-def _existing(path: str | Path) -> Path:
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise JaxmedError(f"{path} does not exist")
-    return path
+def _skip_blank_slices(found: Listing, facts: list[Facts]) -> list[Facts]:
+    blank = [one.is_blank and one.format == Frame.format for one in facts]
+    names = {record.name for record in itertools.compress(found.records, blank)}
+    found.skip("a blank slice", lambda record: record.name in names)
+    return [one for one, is_blank in zip(facts, blank, strict=True) if not is_blank]

@@ -1,14 +1,91 @@
-"""What a source says of one image."""
+"""What a source says of its images, before any is decoded."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from jaxmed.errors import listing
+
+
+class Stored(ABC):
+    """An image inside a container that may hold more. ``str`` of it says where it is."""
+
+    format: ClassVar[str]
+
+    @abstractmethod
+    def decode(self) -> Image.Image:
+        """Return 8-bit grey or RGB. Any thread may call this."""
+
+
+Source = Path | np.ndarray | Image.Image | Stored
 
 
 class Record(NamedTuple):
-    """``name`` is the path as the source gives it. What the source leaves out is empty."""
+    """One image. What its source leaves out is empty.
 
-    path: Path
+    Attributes:
+        name: What the source calls it: usually a relative path.
+        split: ``train``, ``validation`` or ``test``.
+        patient: The identifier in the file's header. The records of a ``Dataset`` have none.
+    """
+
+    path: Source
     name: str
     label: str = ""
     group: str = ""
     fold: str = ""
+    split: str = ""
+    patient: str = ""
+
+
+class Omission(NamedTuple):
+    name: str
+    reason: str
+
+
+@dataclass
+class Listing:
+    """A source's images, and an account of everything else in it.
+
+    Attributes:
+        grouped_by: Where the records' groups came from, as words for the user.
+    """
+
+    records: list[Record] = field(default_factory=list)
+    skipped: list[Omission] = field(default_factory=list)
+    unreadable: list[Omission] = field(default_factory=list)
+    grouped_by: str = ""
+
+    def skip(self, reason: str, unwanted: Callable[[Record], object]) -> None:
+        verdicts = [(record, unwanted(record)) for record in self.records]
+        self.records = [record for record, verdict in verdicts if not verdict]
+        self.skipped += [Omission(record.name, reason) for record, verdict in verdicts if verdict]
+
+    def extend(self, other: "Listing") -> None:
+        self.records += other.records
+        self.skipped += other.skipped
+        self.unreadable += other.unreadable
+
+
+def by_reason(omissions: Iterable[Omission]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name, reason in omissions:
+        names.setdefault(reason, []).append(name)
+    return names
+
+
+def describe_skipped(skipped: Iterable[Omission]) -> list[str]:
+    """Return a line for each reason, with its count and the first few names."""
+    groups = by_reason(skipped).items()
+    return [f"Skipped {len(names)}, {reason}: {listing(names, 3)}" for reason, names in groups]
+
+
+def cause(error: Exception) -> str:
+    """Say briefly why a file could not be read."""
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return " ".join(text.split())[:160]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxmed.data.dataset import Dataset
-from jaxmed.data.folders import SPLIT_ADVICE
 from jaxmed.errors import JaxmedError
 
 TEST_SHARE = 1 / 10
@@ -18,7 +17,9 @@ VALIDATION_SHARE = 1 / 9  # Of what the test set leaves, which makes 80/10/10.
 class Split:
     """Positions in a dataset, and a number for each image that its whole group shares.
 
-    ``left_out`` holds images outside a given test fold whose group also appears inside it.
+    Attributes:
+        left_out: Images that a given split puts on the training side of a group's held-out ones.
+        tested_on: Which images the user set aside for the test, in words. Empty if they were drawn.
     """
 
     train: np.ndarray
@@ -26,42 +27,56 @@ class Split:
     test: np.ndarray
     left_out: np.ndarray
     groups: np.ndarray
+    tested_on: str = ""
 
 
-def split_dataset(dataset: Dataset, seed: int) -> Split:
-    """Split by group, stratified by class. Given folds, the first one is the test set."""
-    groups = link_groups([record.group for record in dataset.records], dataset.digests)
-    rng = np.random.default_rng(seed)
+def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -> Split:
+    """Split by group, stratified by class, keeping what the source has set aside.
+
+    ``test`` names the test images instead, as one fold of a cross-validation does.
+    """
+    if len(dataset.classes) < 2:
+        raise JaxmedError(f"there is only one class, {dataset.classes[0]!r}: two are needed")
+    groups, rng = dataset.groups, np.random.default_rng(seed)
     everything = np.arange(len(dataset))
-    folds = [record.fold for record in dataset.records]
+    validation, tested_on = everything[:0], ""
+    if test is None:
+        test, validation, tested_on = _given(dataset)
+    if not len(test):
+        test = _hold_out(dataset, everything, TEST_SHARE, 2, rng, "")
+    rest = everything[~np.isin(groups, groups[test])]
+    validation = np.intersect1d(validation, rest)
+    if not len(validation):
+        validation = _hold_out(dataset, rest, VALIDATION_SHARE, 1, rng, " outside the test set")
+    train = rest[~np.isin(groups[rest], groups[validation])]
+    for label in np.setdiff1d(dataset.labels, dataset.labels[train]):
+        raise JaxmedError(
+            f"class {dataset.classes[label]!r} has too few {_unit(dataset)} to split:"
+            " all are in the validation or the test set"
+        )
+    left_out = np.setdiff1d(everything, np.concatenate([train, validation, test]))
+    return Split(train, validation, test, left_out, groups, tested_on)
+
+
+def _given(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, str]:
+    """Return the source's test and validation images. If it has one such set, that is the test."""
+    parts = np.array([record.split for record in dataset.records])
+    test, validation = (np.flatnonzero(parts == name) for name in ("test", "validation"))
+    if len({*parts}) > 1:
+        if "train" not in parts:
+            raise JaxmedError("the given split has no training images")
+        if len(test):
+            return test, validation, "the given test set"
+        return validation, test, "the given validation set"
+    nothing, folds = test[:0], [record.fold for record in dataset.records]
     if any(folds):
-        test = everything[_in_first_fold(folds)]
-        where = " outside the test fold"
-    else:
-        test = _hold_out(dataset, everything, groups, TEST_SHARE, 2, rng, "")
-        where = " outside the test set"
-    tested = np.isin(groups, groups[test])
-    rest = everything[~tested]
-    validation = _hold_out(dataset, rest, groups, VALIDATION_SHARE, 1, rng, where)
-    left_out = np.setdiff1d(everything[tested], test)
-    return Split(np.setdiff1d(rest, validation), validation, test, left_out, groups)
+        test = np.flatnonzero(_in_first_fold(folds))
+        return test, nothing, f"fold {folds[test[0]]}"
+    return nothing, nothing, ""
 
 
-def link_groups(patients: Sequence[str], digests: Sequence[str]) -> np.ndarray:
-    """Number the groups: images are in one if a patient or identical pixels link them."""
-    from scipy.sparse import coo_array, csgraph
-
-    count = len(digests)
-    names = [
-        patient.casefold() or digest for patient, digest in zip(patients, digests, strict=True)
-    ]
-    firsts = []
-    for values in (names, digests):
-        _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
-        firsts.append(first[inverse])
-    links = (np.tile(np.arange(count), 2), np.concatenate(firsts))
-    graph = coo_array((np.ones(2 * count), links), shape=(count, count))
-    return csgraph.connected_components(graph, directed=False)[1]
+def _unit(dataset: Dataset) -> str:
+    return "patients" if dataset.has_patients else "distinct images"
 
 
 def _in_first_fold(folds: Sequence[str]) -> np.ndarray:
@@ -73,7 +88,7 @@ def _in_first_fold(folds: Sequence[str]) -> np.ndarray:
     if first.mean() > MOST_TEST_SHARE or not first.any():
         raise JaxmedError(
             f"the first fold, {folds[first.argmax()]}, is the test set but holds"
-            f" {first.mean():.0%} of the images: {SPLIT_ADVICE}"
+            f" {first.mean():.0%} of the images: give a split column of train and test instead"
         )
     return first
 
@@ -81,17 +96,16 @@ def _in_first_fold(folds: Sequence[str]) -> np.ndarray:
 def _hold_out(
     dataset: Dataset,
     rows: np.ndarray,
-    groups: np.ndarray,
     share: float,
     spare: int,
     rng: np.random.Generator,
     where: str,
 ) -> np.ndarray:
     """Pick whole groups with about ``share`` of each class, leaving each ``spare`` groups."""
-    names, owner = np.unique(groups[rows], return_inverse=True)
+    names, owner = np.unique(dataset.groups[rows], return_inverse=True)
     counts = np.zeros((len(names), len(dataset.classes)), int)
     np.add.at(counts, (owner, dataset.labels[rows]), 1)
-    unit = "patients" if dataset.has_patients else "distinct images"
+    unit = _unit(dataset)
     for name, found in zip(dataset.classes, (counts > 0).sum(axis=0), strict=True):
         if found <= spare:
             raise JaxmedError(

@@ -9,13 +9,13 @@ import numpy as np
 from jaxtyping import Float
 from PIL.Image import Image
 
-from jaxmed.data import Source, digest_images, list_images
+from jaxmed.data import Listing, check_readable, describe_skipped, list_images
 from jaxmed.ensemble import soft_vote
 from jaxmed.errors import JaxmedError
 from jaxmed.pipeline.model import Model
 from jaxmed.progress import SILENT, Progress
 
-Images = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
+Images = Listing | str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Classifier:
     """What ``jaxmed.fit`` and ``jaxmed.load`` return.
 
     Its methods take a path, or a sequence of paths, arrays and Pillow images. A path is an image,
-    a folder (its images at any depth, sorted) or a manifest.
+    a folder (its images at any depth, sorted) or anything else that ``fit`` reads. A DICOM file of
+    several frames gives a result for each.
 
     Attributes:
         classes: The class names, in the order of the probabilities.
@@ -38,7 +39,7 @@ class Classifier:
     def predict_proba(
         self, images: Images, progress: Progress = SILENT
     ) -> Float[np.ndarray, "image class"]:
-        return self._vote(_sources(images), progress)
+        return self._vote(_listed(images), progress)
 
     def predict(self, images: Images, progress: Progress = SILENT) -> np.ndarray:
         """Return the name of each image's most probable class."""
@@ -46,17 +47,21 @@ class Classifier:
 
     def predict_rows(self, images: Images, progress: Progress = SILENT) -> list[dict[str, Any]]:
         """Return a row for each image: ``path``, ``predicted`` and ``p_<class>``."""
-        sources = _sources(images)
+        found = _listed(images)
         return [
-            {"path": "" if isinstance(source, np.ndarray) else str(source)}
+            {"path": name if isinstance(source, np.ndarray | Image) else str(source)}
             | prediction_columns(self.classes, probabilities)
-            for source, probabilities in zip(sources, self._vote(sources, progress), strict=True)
+            for probabilities, (source, name, *_) in zip(
+                self._vote(found, progress), found.records, strict=True
+            )
         ]
 
-    def _vote(self, sources: Sequence[Source], progress: Progress) -> np.ndarray:
-        if not sources:
+    def _vote(self, found: Listing, progress: Progress) -> np.ndarray:
+        check_readable(found, progress)  # Names every unreadable file before the long part.
+        for line in describe_skipped(found.skipped):
+            progress.note(line)
+        if not (sources := [record.path for record in found.records]):
             return np.empty((0, len(self.classes)), np.float32)
-        digest_images(sources, progress)  # Names every unreadable file before the long part.
         votes = []
         for name, model in self.members.items():
             with progress.stage(f"{name}: predicting", len(sources)) as advance:
@@ -69,16 +74,12 @@ def prediction_columns(classes: Sequence[str], probabilities: np.ndarray) -> dic
     return {"predicted": classes[int(probabilities.argmax())], **columns}
 
 
-def _sources(images: Any) -> list[Source]:
+def _listed(images: Any) -> Listing:
+    if isinstance(images, Listing):
+        return images
     if isinstance(images, str | os.PathLike | Image):
         images = [images]
     shape: Any = getattr(images, "shape", ())
     if len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4):
         raise JaxmedError(f"shape {shape} is one image, not several: pass [image]")
-    sources: list[Source] = []
-    for image in images:
-        if isinstance(image, str | os.PathLike):
-            sources += list_images(os.fspath(image))
-        else:
-            sources.append(image if isinstance(image, Image) else np.asarray(image))
-    return sources
+    return list_images(*images)

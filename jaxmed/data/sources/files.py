@@ -1,0 +1,126 @@
+"""Which files hold images, and which images each holds."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+from jaxmed.data import dicom, matlab, pictures
+from jaxmed.data.record import Listing, Omission, Record, cause
+from jaxmed.errors import JaxmedError
+
+SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
+MASK = "a segmentation mask"
+MASK_FOLDER = re.compile(r"(.*[\W_])?(masks?|segmentations?|ground[\W_]?truths?|gt)")
+SURE_MASK = re.compile(r".+[\W_](mask|segmentation)([\W_]?\d+)?")
+# These are masks only beside the image that they name: slide-d may just follow slide-c.
+MASK_AFTER = re.compile(r"(.+?)[\W_](?:masks?|seg|segmentation|gt|label|anno|d)(?:[\W_]?\d+)?")
+MASK_BEFORE = re.compile(r"(?:mask|seg|gt)[\W_](.+)")
+IMAGE_WORD = re.compile(r"^(image|img)[\W_]|[\W_](image|img)$")
+
+
+def find_files(folder: Path) -> Listing:
+    """List the files at any depth, by relative path, apart from masks and a system's own."""
+
+    def refuse(error: OSError) -> None:
+        raise JaxmedError(f"cannot list {error.filename}: {error.strerror}") from error
+
+    found = Listing()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(parent)
+        prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
+        reasons = {name: _objection(here, name, is_folder=True) for name in folders}
+        folders[:] = [name for name in folders if not reasons[name]]
+        for name in files:
+            reasons[name] = _objection(here, name, is_folder=False)
+            if not reasons[name]:
+                found.records.append(Record(here / name, prefix + name))
+        found.skipped += [Omission(prefix + name, why) for name, why in reasons.items() if why]
+    found.records.sort(key=lambda record: record.name.split("/"))
+    found.skipped.sort()
+    skip_masks(found)
+    cropped = {path.parent for path in map(_folder, found.records) if path.name == "CROPPED"}
+    found.skip(
+        "a whole image, whose cells are in CROPPED",
+        lambda record: cropped and _folder(record) in cropped and _is_picture(record.name),
+    )
+    return found
+
+
+def skip_masks(found: Listing) -> None:
+    def key(record: Record) -> tuple[str, str]:
+        folder, _, file = record.name.casefold().rpartition("/")
+        return folder, file.rpartition(".")[0] or file
+
+    images = {(folder, IMAGE_WORD.sub("", stem)) for folder, stem in map(key, found.records)}
+
+    def is_mask(record: Record) -> bool:
+        folder, stem = key(record)
+        match = MASK_AFTER.fullmatch(stem) or MASK_BEFORE.fullmatch(stem)
+        is_beside = match and (folder, IMAGE_WORD.sub("", match[1])) in images
+        return bool(is_beside or SURE_MASK.fullmatch(stem))
+
+    found.skip(MASK, is_mask)
+
+
+def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
+    """Replace each file by the images in it. One that the user ``named`` must have some."""
+    found = Listing([], files.skipped, files.unreadable, files.grouped_by)
+    for record in files.records:
+        try:
+            images, objection = _open_file(record, training)
+        except Exception as error:  # Each library has errors of its own.
+            found.unreadable.append(Omission(record.name, cause(error)))
+            continue
+        found.records += images
+        if objection:
+            is_fault = named and objection == "not an image"
+            (found.unreadable if is_fault else found.skipped).append(
+                Omission(record.name, objection)
+            )
+    frames = [record.path for record in found.records if isinstance(record.path, dicom.Frame)]
+    scaled = dicom.scale_by_series(frames)
+    found.records = [
+        r._replace(path=scaled.get(r.path, r.path)) if isinstance(r.path, dicom.Frame) else r
+        for r in found.records
+    ]
+    return found
+
+
+def _open_file(record: Record, training: bool) -> tuple[list[Record], str]:
+    """Return a file's images, or else why it has none."""
+    file = record.path
+    if not isinstance(file, Path) or _is_picture(file.name):
+        return [record], ""
+    if file.exists() and not file.is_file():  # Opening a pipe would wait for ever.
+        return [], "not an image"
+    if file.suffix.lower() == ".mat":
+        image = matlab.read_slice(record, file)
+        return ([image], "") if image else ([], "not an image")
+    if not dicom.is_dicom(file):
+        return [], "not an image"
+    frames, patient, is_localiser = dicom.read_contents(file)
+    if not frames:
+        return [], "DICOM without an image, such as a DICOMDIR or a report"
+    if is_localiser and training:
+        return [], "a localiser"
+    return [
+        record._replace(path=f, name=record.name + f.suffix, patient=patient) for f in frames
+    ], ""
+
+
+def _objection(parent: Path, name: str, *, is_folder: bool) -> str:
+    if name.startswith(".") or name.casefold() in SYSTEM_NAMES:
+        return "hidden, or the system's own"
+    if is_folder and MASK_FOLDER.fullmatch(name.casefold()):
+        return "a folder of segmentation masks"
+    if is_folder and parent.resolve().is_relative_to((parent / name).resolve()):
+        return "a link to a folder above it"
+    return ""
+
+
+def _is_picture(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in pictures.SUFFIXES
+
+
+def _folder(record: Record) -> PurePosixPath:
+    return PurePosixPath(record.name.rpartition("/")[0])

@@ -1,0 +1,41 @@
+"""Manifests: a row an image, with its path, its label, and perhaps its patient, split or fold."""
+
+from pathlib import Path
+
+from jaxmed.data.options import COLUMNS, Options
+from jaxmed.data.record import Listing, Omission, Record
+from jaxmed.data.sources.files import find_files, open_files, skip_masks
+from jaxmed.data.sources.table import read_table
+
+
+def list_manifest(file: Path, options: Options, *, training: bool) -> Listing:
+    """Paths are relative to the manifest. One that is a folder stands for all the images in it."""
+    fields = COLUMNS if training else ("path",)
+    table = read_table(file, options.columns, *[[field] for field in fields[:2]])
+    if options.split_by_image or options.group_pattern:
+        fields = tuple(field for field in fields if field != "group")
+    listed, folders = Listing(), Listing()
+    for line, row in zip(table.lines, table.rows(*fields), strict=True):
+        name = row.pop("path").replace("\\", "/")
+        record = Record(file.parent / name, name, **row)
+        if training and not record.label:
+            listed.skipped.append(Omission(name or f"{file.name} line {line}", "no label"))
+        elif (file.parent / name).is_dir():
+            folders.extend(_list_series(record, file.parent / name))
+        else:
+            listed.records.append(record)
+    skip_masks(listed)
+    found = open_files(listed, training=training, named=True)
+    found.extend(open_files(folders, training=training, named=False))
+    if "group" in table.headings:
+        found.grouped_by = f"the column {table.headings['group']!r}"
+    return found
+
+
+def _list_series(row: Record, folder: Path) -> Listing:
+    inside, prefix = find_files(folder), row.name.rstrip("/") + "/"
+    return Listing(
+        [row._replace(path=record.path, name=prefix + record.name) for record in inside.records],
+        [Omission(prefix + name, reason) for name, reason in inside.skipped],
+        [] if inside.records else [Omission(row.name, "an empty folder")],
+    )

@@ -1,0 +1,55 @@
+import io
+
+import numpy as np
+import pytest
+from drawing import texture
+from PIL import Image
+
+from jaxmed.data import duplicates, read_dataset
+from jaxmed.data.phantoms import draw_patient
+
+
+def as_jpeg(image):
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=75)
+    return Image.open(file).copy()
+
+
+CHANGES = [
+    Image.Image.copy,
+    as_jpeg,
+    lambda image: image.resize((200, 150)),
+    lambda image: as_jpeg(image.resize((48, 48)).transpose(Image.Transpose.FLIP_LEFT_RIGHT)),
+    lambda image: image.transpose(Image.Transpose.FLIP_TOP_BOTTOM),
+    lambda image: image.transpose(Image.Transpose.ROTATE_90),
+]
+
+
+def find(images, labels=None):
+    return read_dataset(images, labels=labels or [0] * len(images))
+
+
+@pytest.mark.parametrize("count", [6, 600])  # One leaf, and a forest.
+def test_changed_copies_are_found_and_nothing_else(count):
+    images = [Image.fromarray(texture(seed, 64)) for seed in range(count)]
+    images += [change(image) for change, image in zip(CHANGES, images, strict=False)]
+    assert find(images).duplicates == [[i, count + i] for i in range(len(CHANGES))]
+
+
+def test_images_that_share_only_their_outline_are_not_copies():
+    rngs = [np.random.default_rng(patient) for patient in range(20)]
+    heads = [image for rng in rngs for image in draw_patient("healthy", 2, rng)]
+    disc = 60 + 120 * (np.hypot(*np.ogrid[-128:128, -128:128]) < 70)
+    discs = [np.uint8(disc + rng.normal(0, 6, disc.shape)) for rng in rngs]
+    flat = [np.full((8, 8), level, np.uint8) for level in (0, 9, 200)]
+    assert find(heads + discs + flat).duplicates == []
+
+
+def test_copies_with_different_labels_are_conflicts():
+    one, other = texture(0), texture(1)
+    assert find([one, other, one.T, other[::-1]], ["a", "a", "A", "b"]).conflicts == [[1, 3]]
+
+
+def test_the_pairs_compared_grow_with_the_images_not_with_their_square():
+    spectra = np.random.default_rng(0).normal(size=(3000, 2)).astype(np.float32)  # All are near.
+    assert 3000 <= len(duplicates._neighbours(spectra)) < 10 * 3000

@@ -1,0 +1,107 @@
+import imagecodecs
+import jax
+import numpy as np
+import pytest
+import tifffile
+from drawing import PICTURE, texture, write_cheng, write_dicom
+from PIL import Image
+from scipy import ndimage
+
+from jaxmed import JaxmedError, draws
+from jaxmed.data import Augmentation, list_images, read_image
+
+DIM = PICTURE // 2 + 20  # Stretching it would show.
+GREY, WIDE = Image.fromarray(DIM), DIM.astype(np.uint16)
+
+
+def read(file):
+    (record,) = list_images(file).records
+    return read_image(record.path, 16)
+
+
+def saved(pixels):
+    return Image.fromarray(pixels).save
+
+
+CONTAINERS = {
+    "grey.bmp": GREY.save,
+    "lossless.webp": lambda file: GREY.save(file, lossless=True),
+    "palette.png": GREY.convert("P").save,
+    "alpha.png": GREY.convert("RGBA").save,
+    "grey-alpha.png": GREY.convert("LA").save,
+    "cmyk.tif": GREY.convert("CMYK").save,
+    "8-in-16.png": saved(WIDE),
+    "12-bit.png": saved(WIDE * 16),
+    "16-bit.tif": saved(WIDE * 257),
+    "float.tif": saved(DIM.astype(np.float32) / 255),
+    "double.tif": lambda file: tifffile.imwrite(file, DIM / 255),
+    "12-bit-colour.png": lambda file: imagecodecs.imwrite(file, np.dstack([WIDE * 16] * 3)),
+    "12-bit-colour.tif": lambda file: tifffile.imwrite(file, np.dstack([WIDE * 16] * 3)),
+    "planes.tif": lambda f: tifffile.imwrite(f, np.stack([DIM / 255] * 3), photometric="rgb"),
+    "8-bit.dcm": lambda file: write_dicom(file, DIM),
+    "IM0001": lambda file: write_dicom(file, WIDE * 257),
+    "negative.dcm": lambda file: write_dicom(file, 255 - DIM, "MONOCHROME1"),
+    "colour.dcm": lambda file: write_dicom(file, np.dstack([DIM] * 3), "RGB"),
+    "1.mat": lambda file: write_cheng(file, DIM, 1, "1"),
+}
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_a_picture_reads_the_same_from_any_container(name, tmp_path):
+    CONTAINERS[name](tmp_path / name)
+    np.testing.assert_array_equal(read(tmp_path / name), np.dstack([DIM] * 3))
+
+
+@pytest.mark.parametrize(
+    ("step", "start"), [(np.uint16(13), 700), (np.int16(9), -1024), (1e-5, 0), (0.0041, 0)]
+)
+def test_deep_images_keep_their_contrast(step, start):
+    np.testing.assert_array_equal(read_image(PICTURE * step + start, 16)[..., 0], PICTURE)
+
+
+def test_transparency_is_laid_over_black():
+    pixels = np.dstack([np.full_like(PICTURE, 255)] * 3 + [PICTURE])
+    for source in (pixels, pixels / 255):
+        np.testing.assert_array_equal(read_image(source, 16)[..., 1], PICTURE)
+
+
+def test_grey_is_resized_as_its_colour_copy_is():
+    grey = texture(0)[:24]
+    small = read_image(grey, 20, stretch=False)
+    assert small.shape == (10, 20, 3)
+    np.testing.assert_array_equal(small, read_image(np.dstack([grey] * 3), 20, stretch=False))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda file: Image.new("1", (9000, 8000)).save(file), "more than 64,000,000 pixels"),
+        (lambda file: GREY.save(file, save_all=True, append_images=[GREY]), "a stack"),
+        (saved(np.full((4, 4), np.nan, np.float32)), "not finite"),
+        (lambda file: file.write_text("text"), "not a BMP/JPEG"),
+    ],
+)
+def test_a_refusal_names_the_file_and_the_cause(write, message, tmp_path):
+    write(tmp_path / "bad.tif")
+    with pytest.raises(JaxmedError, match=f"bad.tif.*{message}"):
+        read(tmp_path / "bad.tif")
+
+
+def test_exif_orientation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(PICTURE)).save(tmp_path / "turned.png", exif=exif)
+    np.testing.assert_array_equal(read_image(tmp_path / "turned.png", 16)[..., 0], PICTURE)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_augmentation_matches_scipy(seed):
+    key, image = jax.random.key(seed), PICTURE[:, :12].astype(np.float32)
+    shear, zoom_y, zoom_x, side = 2 * np.asarray(draws.uniform(key, (4,))) - 1
+    matrix = np.array([[1 + 0.3 * zoom_y, 0], [0.2 * shear, np.sign(side) * (1 + 0.3 * zoom_x)]])
+    centre = np.array([7.5, 5.5])
+    expected = ndimage.affine_transform(
+        image, matrix, centre - matrix @ centre, order=1, mode="nearest"
+    )
+    actual = Augmentation(shear=0.2, zoom=0.3, flip=True)(jax.numpy.asarray(image)[..., None], key)
+    np.testing.assert_allclose(actual[..., 0], expected, atol=1e-2)
