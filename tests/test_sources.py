@@ -4,6 +4,7 @@ import zipfile
 import numpy as np
 import openpyxl
 import pytest
+from PIL import Image
 from drawing import texture, write_cheng, write_dicom, write_images
 
 from jaxmed import JaxmedError
@@ -289,12 +290,12 @@ def test_a_prepared_tfds_set_is_read_without_tensorflow(tmp_path, monkeypatch):
 
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     features = {
-        "scan": tfds.features.Image(shape=(48, 48, 1)),
+        "scan": tfds.features.Image(shape=(48, 48, 1), encoding_format="png"),
         "finding": tfds.features.ClassLabel(names=["clear", "ill"]),
         "patient_id": tfds.features.Text(),
     }
     examples = [
-        (i, {"scan": image[..., None], "finding": i % 2, "patient_id": f"00{i}"})
+        (i, {"scan": Image.fromarray(image), "finding": i % 2, "patient_id": f"00{i}"})
         for i, image in enumerate(IMAGES)
     ]
     with tfds.core.registered.skip_registration():

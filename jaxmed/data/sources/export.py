@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from jaxmed.data.classes import fold_text
 from jaxmed.data.groups import group_by_pattern, match_pattern
@@ -11,6 +12,7 @@ from jaxmed.data.record import Listing, Omission, Record
 from jaxmed.data.sources.table import Table, read_table
 from jaxmed.errors import JaxmedError, listing
 
+Rows = dict[str, dict[str, Any]]  # By key, and then by field.
 Join = tuple[str, list[str]]  # How files may name their rows, and each file's key that way.
 
 
@@ -33,9 +35,7 @@ def join_sheet(found: Listing, sheet: Path, options: Options) -> Listing:
     records, found.records = found.records, []
     for record, name in zip(records, keys, strict=True):
         if name:
-            found.records.append(
-                record._replace(**{f: v for f, v in rows[name].items() if f != "path"})
-            )
+            found.records.append(record._replace(**rows[name] | {"path": record.path}))
         else:
             found.skipped.append(Omission(record.name, f"no row in {sheet.name}"))
     matched = {*keys}
@@ -53,8 +53,8 @@ def _key(name: str) -> str:
     return fold_text(name).replace("\\", "/").removeprefix("./")
 
 
-def _index_rows(table: Table, key: str) -> dict[str, dict[str, str]]:
-    rows: dict[str, dict[str, str]] = {}
+def _index_rows(table: Table, key: str) -> Rows:
+    rows: Rows = {}
     lines: dict[str, int] = {}
     for line, row in zip(table.lines, table.rows(*COLUMNS), strict=True):
         name = _key(row[key])
@@ -79,7 +79,7 @@ def _by_file_name(records: Sequence[Record]) -> Iterator[Join]:
             yield "file name", [re.sub(r"\.\w+$", "", name) for name in names]
 
 
-def _by_patient(records: Sequence[Record], rows: dict[str, dict[str, str]]) -> Iterator[Join]:
+def _by_patient(records: Sequence[Record], rows: Rows) -> Iterator[Join]:
     """Try the surest way first."""
     yield "PatientID", [record.patient for record in records]
     places = [record.name.split("/") for record in records]
@@ -93,9 +93,7 @@ def _by_patient(records: Sequence[Record], rows: dict[str, dict[str, str]]) -> I
     yield "the start of the file name", [longest_start(parts[-1]) for parts in places]
 
 
-def _choose(
-    joins: Iterator[Join], rows: dict[str, dict[str, str]], table: Table, key: str, example: str
-) -> Join:
+def _choose(joins: Iterator[Join], rows: Rows, table: Table, key: str, example: str) -> Join:
     """Take the first way that finds any row, unless a later one finds over twice as many."""
     tried = [(how, [k if k in rows else "" for k in map(_key, keys)]) for how, keys in joins]
     found = [(how, keys) for how, keys in tried if any(keys)]

@@ -10,7 +10,7 @@ from jaxmed.data.sources.table import read_table
 
 def list_manifest(file: Path, options: Options, *, training: bool) -> Listing:
     """Paths are relative to the manifest. One that is a folder stands for all the images in it."""
-    fields = COLUMNS if training else ("path",)
+    fields: tuple[str, ...] = COLUMNS if training else ("path",)
     table = read_table(file, options.columns, *[[field] for field in fields[:2]])
     if options.split_by_image or options.group_pattern:
         fields = tuple(field for field in fields if field != "group")

@@ -30,7 +30,7 @@ class Table:
     cells: dict[str, list[str]]
     headings: dict[str, str]
 
-    def rows(self, *fields: str) -> list[dict[str, str]]:
+    def rows(self, *fields: str) -> list[dict[str, Any]]:
         """Return those of the fields that it has. Only a label may be blank."""
         columns = {field: self.cells[field] for field in fields if field in self.cells}
         labels = self.cells.get("label") if "label" in fields else None

@@ -1,15 +1,18 @@
 """Data sets of TensorFlow Datasets, in its ArrayRecord format, which needs no TensorFlow."""
 
 import contextlib
+import io
 import sys
 import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from jaxmed.data.options import Options
 from jaxmed.data.pictures import decode_picture
+from jaxmed.data.pixels import from_array
 from jaxmed.data.record import Listing, Omission, Record, Stored, cause
 from jaxmed.data.sources.arrays import as_text
 from jaxmed.data.sources.headings import find_columns, split_named
@@ -27,6 +30,7 @@ class Example(Stored):
     examples: Any = field(repr=False)
     index: int
     feature: str
+    is_float: bool
 
     def __str__(self) -> str:
         return self.name
@@ -34,6 +38,8 @@ class Example(Stored):
     def decode(self) -> Image.Image:
         with _READING:
             encoded = self.examples[self.index][self.feature]
+        if self.is_float:  # TFDS keeps a float's four bytes as the four channels of a PNG.
+            return from_array(np.asarray(Image.open(io.BytesIO(encoded))).view(np.float32))
         return decode_picture(bytes(encoded))[0]
 
 
@@ -70,7 +76,8 @@ def _list(name: str, options: Options, training: bool) -> Listing:
         return fitting[0]
 
     image = only(tfds.features.Image, "path")
-    fields = {f: columns[f] for f in ("group", "fold") if f in columns}
+    is_float = features[image].np_dtype == np.float32
+    fields: dict[str, str] = {f: columns[f] for f in ("group", "fold") if f in columns}
     fields = fields | {"label": only(tfds.features.ClassLabel, "label")} if training else {}
 
     def text(key: str, value: Any) -> str:
@@ -88,6 +95,6 @@ def _list(name: str, options: Options, training: bool) -> Listing:
         for index in range(len(examples)):
             example = examples[index] if fields else {}
             values = {role: text(key, example[key]) for role, key in fields.items()}
-            source = Example(f"{part}[{index}]", examples, index, image)
+            source = Example(f"{part}[{index}]", examples, index, image, is_float)
             found.records.append(Record(source, source.name, split=split, **values))
     return found
