@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxmed.errors import JaxmedError
     from jaxmed.optim import minimize
-    from jaxmed.pipeline import Classifier, compare, fit, load
+    from jaxmed.pipeline import Classifier, compare, fit, inspect, load
     from jaxmed.search import Problem, select_features
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Problem",
     "compare",
     "fit",
+    "inspect",
     "load",
     "minimize",
     "select_features",
@@ -29,6 +30,7 @@ _HOMES = {
     "Problem": "search",
     "compare": "pipeline",
     "fit": "pipeline",
+    "inspect": "pipeline",
     "load": "pipeline",
     "minimize": "optim",
     "select_features": "search",

@@ -1,7 +1,11 @@
+import os
+
 import numpy as np
 import pytest
+from drawing import texture, write_images
+from PIL import Image
 
-from jaxmed.data import Augmentation
+from jaxmed.data import Augmentation, read_dataset
 from jaxmed.models import load_trunk
 from jaxmed.training import Encoder, Views, cache
 
@@ -38,6 +42,23 @@ def test_a_damaged_shard_is_computed_again(fetch, tmp_path):
     shard.write_bytes(shard.read_bytes()[:-8])
     assert fetch([1, 2]) == [1, 2]
     assert fetch([1, 2]) == []
+
+
+def test_a_changed_file_is_noticed_though_its_size_and_time_are_the_same(tmp_path):
+    write_images(tmp_path, "a/0.bmp", "b/1.bmp")
+    encoder, file = Encoder(None, 48), tmp_path / "b/1.bmp"
+
+    def run():
+        dataset = read_dataset(tmp_path)
+        missing = encoder.count_missing(dataset.digests)
+        rows = encoder.cached([record.path for record in dataset.records], dataset.digests)
+        return missing, rows[np.arange(2)][1, 0, ..., 0]
+
+    assert [run()[0], run()[0]] == [2, 0]
+    before = file.stat()
+    Image.fromarray(texture(9)).save(file)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    np.testing.assert_equal(run(), (1, texture(9)))
 
 
 def test_views_depend_on_the_image_alone_and_the_cache_on_the_weights():

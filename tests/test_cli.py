@@ -5,7 +5,10 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from drawing import texture, write_dicom, write_images
+from PIL import Image
 
 from jaxmed.cli import main
 from jaxmed.recipes import RECIPES
@@ -69,6 +72,13 @@ def test_options_reach_the_run(jaxmed, phantoms, tiny_recipe, monkeypatch, tmp_p
         ("fit good/labels.csv --weights empty", "cannot read the weights"),
         ("fit good/labels.csv --out single --overwrite", "not empty and is not a run"),
         ("fit good/labels.csv --optimizer gwo --population 2", "at least 3"),
+        ("fit good/labels.csv --label-column grade", "no column 'grade'"),
+        ("fit good/labels.csv --rename ring", "write OLD=NEW"),
+        ("fit good/labels.csv --group-pattern (", "not a regular expression"),
+        ("fit good/labels.csv --labels good/labels.csv", "goes with a folder"),
+        ("fit good/images", "name it with --labels"),
+        ("inspect nowhere", "nowhere does not exist"),
+        ("compare --split-by-image", "only for the tuning suite"),
         ("compare --optimizers woa,x", "unknown optimizer 'x'"),
         ("compare --suite mine.py:problems", "mine.py does not exist"),
         ("predict empty good", "not a run"),
@@ -89,6 +99,46 @@ def test_bad_input_gets_one_line_before_any_training(
     assert (status > 0, output) == (True, "")
     assert cause in line
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_a_hospitals_export_is_fitted_and_predicted_alike_and_no_identifier_is_written(
+    jaxmed, tiny_recipe, monkeypatch, tmp_path
+):
+    monkeypatch.setitem(RECIPES, "woaenet", lambda budget: tiny_recipe(budget)[1:])
+    for image in range(24):
+        pixels, patient = texture(image).astype(np.uint16) * (5 + 4 * (image % 2)), image // 2
+        tags = {"PatientID": f"SECRET{patient}", "SeriesInstanceUID": f"1.{patient}"}
+        write_dicom(tmp_path / "export" / f"IM{image}", pixels, **tags)
+    rows = [f"SECRET{patient},{'abc'[patient % 3]}" for patient in range(1, 13)]
+    (tmp_path / "sheet.csv").write_text("\n".join(["MRN,finding", *rows]))
+    options = "--labels sheet.csv --label-column finding --rename c=b --out run"
+    status, output, errors = jaxmed("fit", "export", *options.split())
+    assert status == 0
+    assert "joined by PatientID" in errors
+    assert "Skipped 2, no row in sheet.csv: IM0, IM1" in errors
+    written = [file.read_bytes() for file in (tmp_path / "run").rglob("*") if file.is_file()]
+    assert b"SECRET" not in b"".join([*written, output.encode(), errors.encode()])
+    assert (tmp_path / "run/split.csv").read_text().count(",skipped,") == 3
+    for tested in csv.DictReader((tmp_path / "run/predictions.csv").read_text().splitlines()):
+        (alone,) = csv.DictReader(jaxmed("predict", "run", f"export/{tested['path']}")[1].split())
+        assert alone["p_a"] == tested["p_a"]
+
+
+def test_inspect_shows_what_is_wrong(jaxmed, tmp_path):
+    write_images(tmp_path, *(f"data/a/{number}.png" for number in range(20)), "data/b/0_mask.png")
+    for number in range(20):
+        Image.fromarray(texture(100 + number)).save(tmp_path / f"data/b/{number}.jpg")
+    Image.fromarray(texture(0).T).save(tmp_path / "data/b/turned.jpg")
+    (tmp_path / "data/b/torn.png").write_text("")
+    found = json.loads(jaxmed("inspect", "data", "--json")[1])
+    assert [found[key] for key in ("images", "groups", "duplicates")] == [41, 40, 1]
+    assert (found["classes"], found["split_by"]) == ({"a": 20, "b": 21}, "image")
+    assert found["conflicts"] == [["a/0.png", "b/turned.jpg"]]
+    assert found["skipped"] == {"a segmentation mask": ["b/0_mask.png"]}
+    assert [score["predicts"] for score in found["shortcuts"].values()] == [False, True]
+    shown = " ".join(jaxmed("inspect", "data")[1].split())
+    for words in ("split by image", "format predicts the class: 100%", "1 of 42 images: b/torn"):
+        assert words in shown
 
 
 def test_compare_takes_a_users_own_optimizer_and_problem(jaxmed, tmp_path):

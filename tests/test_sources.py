@@ -4,8 +4,8 @@ import zipfile
 import numpy as np
 import openpyxl
 import pytest
-from PIL import Image
 from drawing import texture, write_cheng, write_dicom, write_images
+from PIL import Image
 
 from jaxmed import JaxmedError
 from jaxmed.data import by_reason, list_images, read_dataset, read_image

@@ -1,14 +1,16 @@
 """The commands. Each imports JAX only when it runs, which keeps ``--help`` quick."""
 
+import json
 import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import jaxmed
+from jaxmed.cli.reading import DATA, Column, reads_data
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -55,8 +57,9 @@ def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None)
 
 
 @app.command()
+@reads_data
 def fit(
-    data: Annotated[Path, Argument(help="A folder of class folders, or a CSV manifest.")],
+    data: Annotated[Path, Argument(help=DATA)],
     recipe: Annotated[
         str,
         Option(
@@ -85,11 +88,12 @@ def fit(
         str | None, Option(metavar="NAME", help="threaded (a CPU's default) or vmapped.")
     ] = None,
     weights: Weights = None,
+    **options: Any,
 ) -> None:
     """Tune, train and test an ensemble on labelled images."""
     from jaxmed.report import summary_table
 
-    out = out or _new_run(data.resolve().stem)
+    out = out or _new_run(data.resolve().stem.replace(":", "-"))
     classifier = jaxmed.fit(
         data,
         recipe,
@@ -106,25 +110,49 @@ def fit(
         schedule=schedule,
         weights=weights,
         progress=_begin(),
+        **options,
     )
     _close(summary_table(classifier.metrics), out)
 
 
 @app.command()
+@reads_data
+def inspect(
+    data: Annotated[Path, Argument(help=DATA)],
+    as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
+    seed: Annotated[int, Option(metavar="N", help="Fixes the split.")] = 0,
+    **options: Any,
+) -> None:
+    """Show what fit would read, and what is wrong with it."""
+    from rich.console import Console
+
+    from jaxmed.cli.display import Display
+    from jaxmed.report import inspection_table
+
+    findings = jaxmed.inspect(data, seed=seed, progress=Display(), **options)
+    if as_json:
+        typer.echo(json.dumps(findings, indent=2))
+    else:
+        Console().print(inspection_table(findings))
+
+
+@app.command()
 def predict(
     run: Annotated[Path, Argument(help="A run folder.")],
-    inputs: Annotated[list[Path], Argument(help="Images, folders or manifests.")],
+    inputs: Annotated[list[Path], Argument(help="Images, or anything that fit reads.")],
     out: Annotated[
         Path | None, Option(metavar="FILE.csv", help="By default, standard output.")
     ] = None,
+    path_column: Column = None,
 ) -> None:
     """Classify images with a saved run."""
     from jaxmed.pipeline import write_predictions
 
-    write_predictions(run, inputs, out, _begin())
+    write_predictions(run, inputs, out, _begin(), path_column)
 
 
 @app.command()
+@reads_data
 def compare(
     data: Annotated[Path | None, Argument(help="Labelled images, for the tuning suite.")] = None,
     optimizers: Annotated[
@@ -150,6 +178,7 @@ def compare(
     member: Annotated[str | None, Option(metavar="NAME", help="For tuning: which one.")] = None,
     budget: Annotated[str, Option(metavar="NAME", help="For tuning.")] = "standard",
     weights: Weights = None,
+    **options: Any,
 ) -> None:
     """Compare optimizers over problems and seeds, at equal numbers of evaluations."""
     from jaxmed.report import standings_table
@@ -172,6 +201,7 @@ def compare(
         budget=budget,
         weights=weights,
         progress=_begin(),
+        **options,
     )
     _close(standings_table(comparison.views), out)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxmed.data.dataset import Dataset
-from jaxmed.errors import JaxmedError
+from jaxmed.errors import JaxmedError, check_whole
 
 TEST_SHARE = 1 / 10
 MOST_TEST_SHARE = 0.6  # A larger first fold was surely meant for training.
@@ -29,12 +29,17 @@ class Split:
     groups: np.ndarray
     tested_on: str = ""
 
+    @property
+    def parts(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in ("train", "validation", "test", "left_out")}
+
 
 def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -> Split:
     """Split by group, stratified by class, keeping what the source has set aside.
 
     ``test`` names the test images instead, as one fold of a cross-validation does.
     """
+    check_whole("seed", seed, 0, 2**31 - 1)
     if len(dataset.classes) < 2:
         raise JaxmedError(f"there is only one class, {dataset.classes[0]!r}: two are needed")
     groups, rng = dataset.groups, np.random.default_rng(seed)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from jaxmed import report
-from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.data import Data
+from jaxmed.errors import JaxmedError, check_whole, listing, lookup
 from jaxmed.evaluation import rank_optimizers
 from jaxmed.optim import OPTIMIZERS, Algorithm, find_optimizer, optimizer_name
 from jaxmed.pipeline.output import output_folder
@@ -57,12 +58,13 @@ def compare(
     seed: int = 0,
     out: str | Path | None = None,
     overwrite: bool = False,
-    data: str | Path | None = None,
+    data: Data | None = None,
     recipe: str | Recipe = "woaenet",
     member: str | None = None,
     budget: str = "standard",
     weights: str | Path | None = None,
     progress: Progress = SILENT,
+    **options: Any,
 ) -> Comparison:
     """Run optimizers on problems over many seeds, at equal numbers of evaluations.
 
@@ -77,6 +79,7 @@ def compare(
         dimensions: For the functions of ``"classic"`` (30) and ``"bbob"`` (10) that scale.
         out: A folder for the tables and figures. Without one, nothing is saved.
         data: The labelled images on which ``"tuning"`` searches for a ``member`` of a ``recipe``.
+        options: How to read ``data``, as in ``fit``.
     """
     is_tuning = suite == "tuning"
     defaults = (10, 60, 6) if is_tuning else (30, 15_000, 30)
@@ -92,6 +95,8 @@ def compare(
             raise JaxmedError("dimensions can be set only for the classic and bbob suites")
     if is_tuning != (data is not None):
         raise JaxmedError(f"the tuning suite, and no other, takes DATA: the suite is {suite!r}")
+    if options and not is_tuning:
+        raise JaxmedError(f"{listing(options)} can be set only for the tuning suite")
     kinds = _named(optimizers)
     for kind in kinds.values():
         Search(kind, population).check()
@@ -100,7 +105,9 @@ def compare(
         if data is None:
             chosen = find_problems(suite, dimensions)
         else:
-            chosen = [tuning_problem(data, recipe, member, budget, seed, weights, progress)]
+            chosen = [
+                tuning_problem(data, recipe, member, budget, seed, weights, progress, **options)
+            ]
         if _listed(problems):
             by_name = {problem.name: problem for problem in chosen}
             chosen = [lookup(by_name, name, "problem") for name in dict.fromkeys(_listed(problems))]

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmed.data import Dataset, Split, read_dataset, split_dataset
+from jaxmed.data import Data, Dataset, Split, read_dataset, split_dataset
 from jaxmed.ensemble import soft_vote
 from jaxmed.errors import listing
 from jaxmed.evaluation import score
@@ -16,6 +16,7 @@ from jaxmed.optim import Algorithm
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.forecast import forecast
+from jaxmed.pipeline.inspecting import announce, split_unit
 from jaxmed.pipeline.model import Model
 from jaxmed.pipeline.output import output_folder
 from jaxmed.pipeline.settings import Settings
@@ -26,7 +27,7 @@ from jaxmed.training import PLAIN
 
 
 def fit(
-    data: str | Path,
+    data: Data,
     recipe: str | Recipe = "woaenet",
     *,
     budget: str = "standard",
@@ -42,11 +43,12 @@ def fit(
     schedule: str | None = None,
     weights: str | Path | None = None,
     progress: Progress = SILENT,
+    **options: Any,
 ) -> Classifier:
     """Tune and train an ensemble on labelled images, and test it on held-out patients.
 
     Args:
-        data: A folder of class folders, or a CSV manifest.
+        data: A folder, a manifest, an ``.npz`` file, ``"tfds:NAME"``, or images in memory.
         budget: ``"quick"``, ``"standard"`` or ``"paper"``.
         fine_tune: Whether a trunk that is given as the recipe trains too, or stays frozen.
         baselines: Whether to train and test the models that the recipe's paper compares it with.
@@ -57,6 +59,7 @@ def fit(
             and ``image_size``.
         schedule: ``"threaded"`` or ``"vmapped"``. By default, the one that suits the device.
         weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
+        options: How to read the data, such as ``labels``: the fields of ``jaxmed.data.Options``.
     """
     settings = Settings(
         recipe,
@@ -73,10 +76,10 @@ def fit(
     if idle := settings.idle():
         progress.note(f"This recipe has no use for {listing(idle)}.")
     with output_folder(out, "run", overwrite) as folder:
-        dataset = read_dataset(data, progress)
+        dataset = read_dataset(data, progress, **options)
         split = split_dataset(dataset, seed)
         members, skipped = _load(settings.members(), weights, progress)
-        _announce(dataset, split, progress)
+        announce(dataset, split, progress)
         forecast(list(members.values()), dataset, split, schedule, progress)
         keys = jax.random.split(jax.random.key(seed), len(members) + len(skipped))
         tuned = {
@@ -95,7 +98,8 @@ def fit(
                 "predictions.csv": records.prediction_rows(dataset, split, probabilities),
                 "split.csv": records.split_rows(dataset, split),
             }
-            run_folder.save(folder, classifier, records.describe(settings, dataset, tuned), tables)
+            description = records.describe(settings, options, dataset, tuned)
+            run_folder.save(folder, classifier, description, tables)
     return classifier
 
 
@@ -113,32 +117,6 @@ def _load(
             progress.note(f"Skipping a baseline: {error}.")
             skipped.append(member.name)
     return loaded, skipped
-
-
-def _announce(dataset: Dataset, split: Split, progress: Progress) -> None:
-    def size(rows: np.ndarray) -> str:
-        groups = len(np.unique(split.groups[rows]))
-        return f"{len(rows)} ({groups} groups)" if dataset.has_patients else str(len(rows))
-
-    progress.note(
-        f"{len(dataset)} images in {len(dataset.classes)} classes:"
-        f" {size(split.train)} for training,"
-        f" {size(split.validation)} for validation, {size(split.test)} for the test."
-    )
-    if fold := dataset.records[split.test[0]].fold:
-        progress.note(f"Fold {fold} is the test set.")
-    if untested := {*dataset.classes} - {dataset.classes[i] for i in dataset.labels[split.test]}:
-        progress.note(f"The test set has no {listing(sorted(untested))}, so that is not tested.")
-    if not dataset.has_patients:
-        progress.note(
-            "No patients are given, so the split is by image. If a patient has several images,"
-            " the test result will be too good."
-        )
-    if len(split.left_out):
-        progress.note(
-            f"{len(split.left_out)} images are left out: their patient, or an identical image,"
-            " is in the test fold."
-        )
 
 
 def _test(
@@ -164,7 +142,7 @@ def _test(
         **scores(probabilities),
         "images": len(split.test),
         "groups": len(np.unique(split.groups[split.test])),
-        "split_by": "group" if dataset.has_patients else "image",
+        "split_by": split_unit(dataset),
         "members": {name: scores(votes[name]) for name in voters},
         "baselines": {name: scores(vote) for name, vote in votes.items() if name not in voters},
     }

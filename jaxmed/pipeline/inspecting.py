@@ -19,8 +19,6 @@ from jaxmed.data import (
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.progress import SILENT, Progress
 
-PARTS = ("train", "validation", "test", "left_out")
-
 
 def inspect(
     data: Data, *, seed: int = 0, progress: Progress = SILENT, **options: Any
@@ -38,7 +36,7 @@ def inspect(
     except JaxmedError as error:
         faults.append(str(error))
     else:
-        parts = {part: len(getattr(split, part)) for part in PARTS}
+        parts = {name: len(rows) for name, rows in split.parts.items()}
         warnings += _split_warnings(dataset, split)
     shortcuts = find_shortcuts(dataset)
     warnings += [

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,7 +20,9 @@ LIBRARIES = ("jaxmed", "jax", "flax", "optax", "evosax", "orbax-checkpoint", "nu
 Row = dict[str, Any]
 
 
-def describe(settings: Settings, dataset: Dataset, tuned: Mapping[str, Tuned]) -> dict[str, Any]:
+def describe(
+    settings: Settings, options: Mapping[str, Any], dataset: Dataset, tuned: Mapping[str, Tuned]
+) -> dict[str, Any]:
     """Return the part of ``run.json`` that says how the models came about."""
     content = [(d, *record[2:]) for d, record in zip(dataset.digests, dataset.records, strict=True)]
     members = {}
@@ -33,6 +36,12 @@ def describe(settings: Settings, dataset: Dataset, tuned: Mapping[str, Tuned]) -
         "members": members,
         "data": {
             "images": len(dataset),
+            "options": {
+                name: value
+                for name, value in options.items()
+                if isinstance(value, str | Path | bool | dict)  # Not arrays of labels or patients.
+            },
+            "grouped_by": dataset.grouped_by or None,
             "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
         },
         "device": jax.local_devices()[0].device_kind,
@@ -64,12 +73,15 @@ def prediction_rows(dataset: Dataset, split: Split, probabilities: np.ndarray) -
 
 
 def split_rows(dataset: Dataset, split: Split) -> list[Row]:
-    names = ("train", "validation", "test", "left_out")
-    parts = {row: name for name in names for row in getattr(split, name)}
+    """Account for every image, and then for everything that was skipped."""
+    parts = {row: name for name, rows in split.parts.items() for row in rows}
+    originals = {row: rows[0] for rows in dataset.duplicates for row in rows[1:]}
+    notes = {row: f"duplicate of {dataset.records[of].name}" for row, of in originals.items()}
     return [
-        _image_columns(dataset, row) | {"split": parts[row], "digest": dataset.digests[row]}
+        _image_columns(dataset, row)
+        | {"split": parts[row], "digest": dataset.digests[row], "note": notes.get(row, "")}
         for row in range(len(dataset))
-    ]
+    ] + [{"path": name, "split": "skipped", "note": reason} for name, reason in dataset.skipped]
 
 
 def _image_columns(dataset: Dataset, row: int) -> Row:

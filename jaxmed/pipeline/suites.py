@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmed.data import read_dataset, split_dataset
+from jaxmed.data import Data, read_dataset, split_dataset
 from jaxmed.errors import JaxmedError, lookup
+from jaxmed.pipeline.inspecting import announce
 from jaxmed.pipeline.settings import recipe_members
 from jaxmed.pipeline.tuning import Loaded, Tuner
 from jaxmed.plugins import is_reference, load_reference
@@ -39,13 +40,14 @@ def find_problems(suite: Suite, dimensions: int | None) -> list[Problem]:
 
 
 def tuning_problem(
-    data: str | Path,
+    data: Data,
     recipe: str | Recipe = "woaenet",
     member: str | None = None,
     budget: str = "standard",
     seed: int = 0,
     weights: str | Path | None = None,
     progress: Progress = SILENT,
+    **options: Any,
 ) -> Problem:
     """Return a member's real search as a problem: from its space to the validation loss.
 
@@ -56,8 +58,10 @@ def tuning_problem(
     chosen = lookup(members, member or next(iter(members)), "member")
     if not chosen.space:
         raise JaxmedError(f"{chosen.name} has no hyperparameters to search: choose another recipe")
-    dataset, loaded = read_dataset(data, progress), Loaded.of(chosen, weights)
-    tuner = Tuner(loaded, dataset, split_dataset(dataset, seed), progress=progress)
+    dataset, loaded = read_dataset(data, progress, **options), Loaded.of(chosen, weights)
+    split = split_dataset(dataset, seed)
+    announce(dataset, split, progress)
+    tuner = Tuner(loaded, dataset, split, progress=progress)
     trainer = tuner.trainer(
         chosen.network, chosen.largest(), jax.random.key(seed), loaded.inherited
     )
