@@ -1,6 +1,7 @@
 import io
 
 import gdcm
+import imagecodecs
 import numpy as np
 import pytest
 from drawing import PICTURE, make_dicom, texture, write_dicom
@@ -67,8 +68,15 @@ def test_each_frame_is_an_image_with_its_own_settings(tmp_path):
 @pytest.mark.parametrize(
     "syntax", ["RLELossless", "JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"]
 )
-def test_compressed_files_read_as_plain_ones(syntax, tmp_path):
-    plain = write_dicom(tmp_path / "plain.dcm", texture(0).astype(np.uint16) * 13)
+@pytest.mark.parametrize(
+    ("pixels", "photometric"),
+    [
+        (texture(0).astype(np.int16) * 13 - 1000, "MONOCHROME2"),
+        (np.dstack([texture(seed) for seed in range(3)]), "RGB"),
+    ],
+)
+def test_compressed_files_read_as_plain_ones(syntax, pixels, photometric, tmp_path):
+    plain = write_dicom(tmp_path / "plain.dcm", pixels, photometric)
     reader, change, writer = (
         gdcm.ImageReader(),
         gdcm.ImageChangeTransferSyntax(),
@@ -98,6 +106,18 @@ def test_colour_in_jpeg_reads_as_the_jpeg_does(tmp_path):
     image.save_as(tmp_path / "photo.dcm", enforce_file_format=True)
     expected = read_image(Image.open(jpeg), 16).astype(int)
     np.testing.assert_allclose(read(tmp_path / "photo.dcm")[0], expected, atol=2)
+
+
+def test_12_bit_jpeg_is_read_unless_it_is_cut_short(tmp_path):
+    image = make_dicom(WIDE, BitsStored=12, HighBit=11, WindowCenter=2040.5, WindowWidth=4081)
+    image.file_meta.TransferSyntaxUID = uid.JPEGExtended12Bit
+    jpeg = imagecodecs.jpeg8_encode(WIDE * 16, level=100, bitspersample=12)
+    for name, encoded in [("whole", jpeg), ("short", jpeg[:-100])]:
+        image.PixelData = encapsulate([encoded])
+        image.save_as(tmp_path / name, enforce_file_format=True)
+    np.testing.assert_array_equal(read(tmp_path / "whole")[0, ..., 0], PICTURE)
+    with pytest.raises(JaxmedError, match="cut short"):
+        read(tmp_path / "short")
 
 
 def test_a_bare_data_set_is_read(tmp_path):

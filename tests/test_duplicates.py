@@ -39,10 +39,12 @@ def test_changed_copies_are_found_and_nothing_else(count):
 def test_images_that_share_only_their_outline_are_not_copies():
     rngs = [np.random.default_rng(patient) for patient in range(20)]
     heads = [image for rng in rngs for image in draw_patient("healthy", 2, rng)]
-    disc = 60 + 120 * (np.hypot(*np.ogrid[-128:128, -128:128]) < 70)
+    radius = np.hypot(*np.ogrid[-128:128, -128:128])
+    disc = 60 + 120 * (radius < 70)
     discs = [np.uint8(disc + rng.normal(0, 6, disc.shape)) for rng in rngs]
+    ends = [texture(seed, 256) * (radius < (8, 20, 30)[seed % 3]) for seed in range(30)]
     flat = [np.full((8, 8), level, np.uint8) for level in (0, 9, 200)]
-    assert find(heads + discs + flat).duplicates == []
+    assert find(heads + discs + ends + flat).duplicates == []
 
 
 def test_copies_with_different_labels_are_conflicts():
@@ -53,3 +55,9 @@ def test_copies_with_different_labels_are_conflicts():
 def test_the_pairs_compared_grow_with_the_images_not_with_their_square():
     spectra = np.random.default_rng(0).normal(size=(3000, 2)).astype(np.float32)  # All are near.
     assert 3000 <= len(duplicates._neighbours(spectra)) < 10 * 3000
+
+
+def test_blank_slices_do_not_chain_their_patients():
+    images = [image for seed in range(3) for image in (texture(seed), np.zeros((9, 9)))]
+    dataset = read_dataset((images, ["a"] * 6, [1, 1, 2, 2, 3, 3]))
+    assert (dataset.groups.tolist(), len(dataset.skipped)) == ([0, 1, 2], 3)

@@ -37,6 +37,7 @@ CONTAINERS = {
     "double.tif": lambda file: tifffile.imwrite(file, DIM / 255),
     "12-bit-colour.png": lambda file: imagecodecs.imwrite(file, np.dstack([WIDE * 16] * 3)),
     "12-bit-colour.tif": lambda file: tifffile.imwrite(file, np.dstack([WIDE * 16] * 3)),
+    "negative.tif": lambda f: tifffile.imwrite(f, (255 - WIDE) * 257, photometric="miniswhite"),
     "planes.tif": lambda f: tifffile.imwrite(f, np.stack([DIM / 255] * 3), photometric="rgb"),
     "8-bit.dcm": lambda file: write_dicom(file, DIM),
     "IM0001": lambda file: write_dicom(file, WIDE * 257),

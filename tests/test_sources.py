@@ -35,6 +35,7 @@ def read_text(root, text, **options):
         "Our study,,\nFile,June\n\n" + CLEAN + ",,\n\n",
         CLEAN.replace("path,label,patient", "File Name,CLASS,Patient ID"),
         CLEAN.replace("benign,7", "Benign ,7"),
+        CLEAN.replace("benign,7", "benign.,7.0"),
     ],
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(text, tmp_path):
@@ -119,6 +120,7 @@ def test_every_unreadable_file_is_named(tmp_path):
         ("a/p1/1 a/p2/1 b/p1/1 b/p2/1", ["a p1", "a p2", "b p1", "b p2"]),
         ("w/Testing/a/1 w/Training/B/1 w/valid/B/1", ["a test", "B train", "B validation"]),
         ("test_set/a/ann/1 train_set/b/bob/1", ["a test ann", "b train bob"]),
+        ("mri-segmentation/test/data/a/1 mri-segmentation/train/data/b/1", ["a test", "b train"]),
         ("a/test/1 a/train/1 b/train/1", ["a test", "a train", "b train"]),
     ],
 )
@@ -221,6 +223,8 @@ def test_a_sheet_may_have_a_row_for_each_image(tmp_path):
     write_images(tmp_path / "export", "part1/I1.jpg", "part2/I2.jpg")
     dataset = read_export(tmp_path, "lesion_id,image_id,dx\nL8,I2,nv\nL9,I1,mel")
     assert columns(dataset, "label", "group") == ["mel L9", "nv L8"]
+    dataset = read_export(tmp_path, "path,dx\nexport/part2/I2.jpg,nv\nexport/part1/I1.jpg,mel")
+    assert columns(dataset, "label") == ["mel", "nv"]
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from jaxmed.errors import JaxmedError, listing
 
 
 def fold_text(text: str) -> str:
-    """Return what is left to tell two names apart, once case and spacing are ignored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """Return what is left to tell two names apart, but for case, spacing and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(". ").split())
 
 
 def settle_labels(found: Listing, rename: Mapping[str, str]) -> None:

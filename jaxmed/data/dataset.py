@@ -1,7 +1,6 @@
 """Labelled images from any source, each decoded once and compared with the rest."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,6 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxmed.data.classes import class_order, fold_text, settle_labels
-from jaxmed.data.dicom import Frame
 from jaxmed.data.duplicates import find_copies
 from jaxmed.data.groups import link_groups, settle_groups
 from jaxmed.data.options import Options
@@ -107,7 +105,7 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
 
 
 def _skip_blank_slices(found: Listing, facts: list[Facts]) -> list[Facts]:
-    blank = [one.is_blank and one.format == Frame.format for one in facts]
-    names = {record.name for record in itertools.compress(found.records, blank)}
+    """They teach nothing, and as duplicates they would chain every patient who has one."""
+    names = {record.name for record, one in zip(found.records, facts, strict=True) if one.is_blank}
     found.skip("a blank slice", lambda record: record.name in names)
-    return [one for one, is_blank in zip(facts, blank, strict=True) if not is_blank]
+    return [one for one in facts if not one.is_blank]

@@ -15,14 +15,8 @@ from jaxmed.data.record import Stored
 from jaxmed.hardware import thread_map
 
 SUFFIXES = frozenset({".dcm", ".dicom", ".ima"})
-FIRST_TAGS = {
-    b"\2\0\0\0",
-    b"\2\0\1\0",
-    b"\x08\0\0\0",
-    b"\x08\0\5\0",
-    b"\x08\0\x08\0",
-    b"\x08\0\x16\0",
-}
+# How a file without the usual preamble begins: with an early element of group 2 or 8.
+FIRST_TAGS = {bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 22)}
 MOST_FRAMES = 100_000
 
 # Its complaints about a header's values quote them, identifiers included.
@@ -71,15 +65,19 @@ class Frame(Stored):
         """Return the header, and the values in the scanner's units."""
         from pydicom.pixels import apply_modality_lut, pixel_array
 
+        from jaxmed.data.dicom_codecs import choose_plugin
+
         header = _open(self.file, pixels=self.index is None)
-        # Given a path, pydicom reads the one frame alone.
-        values = pixel_array(header if self.index is None else self.file, index=self.index)
+        syntax = header.file_meta.TransferSyntaxUID
+        # Given a path, pydicom reads the one frame alone. It cannot seek in a deflated file.
+        source = header if self.index is None else self.file
+        if self.index is not None and syntax.is_deflated:
+            source = _open(self.file, pixels=True)
+        values = pixel_array(source, index=self.index, decoding_plugin=choose_plugin(syntax))
         rescale = _functional_group(header, self.index, "PixelValueTransformationSequence")
-        is_identity = (rescale.get("RescaleSlope"), rescale.get("RescaleIntercept")) in [
-            (1, 0),
-            (None, None),
-        ]
-        if _is_grey(header) and (rescale.get("ModalityLUTSequence") or not is_identity):
+        line = rescale.get("RescaleSlope"), rescale.get("RescaleIntercept")
+        is_rescaled = None not in line and line != (1, 0)
+        if _is_grey(header) and (is_rescaled or rescale.get("ModalityLUTSequence")):
             values = apply_modality_lut(values, rescale)
         return header, values
 
@@ -107,6 +105,8 @@ def read_contents(file: Path) -> Contents:
         kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
         if kind is None or "Image" in kind.name:
             raise ValueError("a damaged DICOM file")
+        return Contents([])
+    if header.get("Modality") in ("SEG", "RTDOSE"):  # Masks and dose maps have pixels too.
         return Contents([])
     check_size(header.Rows, header.Columns)
     count = int(header.get("NumberOfFrames") or 1)

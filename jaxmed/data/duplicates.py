@@ -9,6 +9,7 @@ as much as a strong edge. Three steps, each dearer and on fewer pairs, keep the 
 3. The pairs that would join two sets of copies are decoded again and compared more finely.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,8 +20,9 @@ from jaxmed.data.images import decode
 from jaxmed.data.record import Source
 from jaxmed.hardware import thread_map
 
-SIDE, FINE_SIDE = 32, 96
-BLUR, CLIP = 1.5, 4  # In pixels, and in grey levels.
+SIDE, FINE_SIDE, SMALLEST_THING = 32, 96, 48
+BLUR = 1.5  # In pixels.
+CLIP, STANDS_OUT = 4, 24  # In grey levels.
 FREQUENCIES = 16
 TREES, LEAF, NEIGHBOURS = 12, 256, 3
 LEAST_SPECTRUM, LEAST_DETAIL, LEAST_FINE_DETAIL = 0.6, 0.93, 0.6  # Correlations, for each step.
@@ -85,9 +87,21 @@ def _agreement(ones: Squares, others: Squares) -> Float[np.ndarray, " image"]:
 
 
 def _agree_finely(*sources: Source) -> bool:
-    images = [decode(source)[0] for source in sources]
+    """Small things on a plain ground are all outline until the ground is cut away."""
+    images = [decode(source)[0].convert("L") for source in sources]
+    things = [image.crop(_extent(image)) for image in images]
+    if all(math.prod(t.size) < math.prod(i.size) / 3 for t, i in zip(things, images, strict=True)):
+        images = things
+        if min(max(thing.size) for thing in things) < SMALLEST_THING:
+            return False
     side = max(min(FINE_SIDE, *(min(image.size) for image in images)), SIDE)
     return _agreement(*(thumbnail(image, side)[None] for image in images))[0] >= LEAST_FINE_DETAIL
+
+
+def _extent(image: Image.Image) -> tuple[int, int, int, int] | None:
+    """Return the box around all that stands out from the level of a corner."""
+    ground = int(np.asarray(image)[0, 0])
+    return image.point([abs(level - ground) > STANDS_OUT for level in range(256)]).getbbox()
 
 
 def _spectra(squares: Squares) -> Float[np.ndarray, "image frequency"]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
+from jaxmed.data.dicom import Frame
 from jaxmed.data.duplicates import thumbnail
 from jaxmed.data.images import decode
 from jaxmed.data.record import Listing, Omission, Record, by_reason, cause
@@ -66,5 +67,6 @@ def _examine(record: Record) -> Facts | Omission:
     digest = hashlib.sha256(repr(image.size).encode())
     digest.update(image.convert("RGB").tobytes())
     small = thumbnail(image)
-    is_blank = bool(small.min() == small.max()) and image.getcolors(1) is not None
-    return Facts(digest.hexdigest()[:32], *image.size, stored_as, is_blank, small)
+    # Outside DICOM, an even grey or colour may be a picture.
+    is_blank = np.ptp(small) == 0 and (stored_as == Frame.format or small[0, 0] in (0, 255))
+    return Facts(digest.hexdigest()[:32], *image.size, stored_as, bool(is_blank), small)

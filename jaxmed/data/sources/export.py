@@ -71,10 +71,10 @@ def _index_rows(table: Table, key: str) -> Rows:
 
 def _by_file_name(records: Sequence[Record]) -> Iterator[Join]:
     """Try the ends of the paths, longest first, with and without the extension."""
-    files = [record.name.partition("#")[0].split("/") for record in records]
+    files = [Path(re.sub(r"#\d+$", "", str(record.path))).absolute().parts for record in records]
     for depth in range(max(map(len, files)), 0, -1):
         names = ["/".join(parts[-depth:]) for parts in files]
-        if len({*names}) == len({*map(tuple, files)}):
+        if len({*names}) == len({*files}):
             yield "file name", names
             yield "file name", [re.sub(r"\.\w+$", "", name) for name in names]
 

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from jaxmed.data import dicom, matlab, pictures
 from jaxmed.data.record import Listing, Omission, Record, cause
+from jaxmed.data.sources import table
 from jaxmed.errors import JaxmedError
 
 SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
@@ -28,13 +29,10 @@ def find_files(folder: Path) -> Listing:
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(parent)
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
-        reasons = {name: _objection(here, name, is_folder=True) for name in folders}
-        folders[:] = [name for name in folders if not reasons[name]]
-        for name in files:
-            reasons[name] = _objection(here, name, is_folder=False)
-            if not reasons[name]:
-                found.records.append(Record(here / name, prefix + name))
-        found.skipped += [Omission(prefix + name, why) for name, why in reasons.items() if why]
+        reasons = _objections(here, folders, files)
+        folders[:] = [name for name in folders if name not in reasons]
+        found.records += [Record(here / n, prefix + n) for n in files if n not in reasons]
+        found.skipped += [Omission(prefix + name, why) for name, why in reasons.items()]
     found.records.sort(key=lambda record: record.name.split("/"))
     found.skipped.sort()
     skip_masks(found)
@@ -96,11 +94,13 @@ def _open_file(record: Record, training: bool) -> tuple[list[Record], str]:
     if file.suffix.lower() == ".mat":
         image = matlab.read_slice(record, file)
         return ([image], "") if image else ([], "not an image")
+    if file.suffix.lower() in table.SUFFIXES - {".txt"}:
+        return [], "a sheet, which is read only if it is given as DATA or --labels"
     if not dicom.is_dicom(file):
         return [], "not an image"
     frames, patient, is_localiser = dicom.read_contents(file)
     if not frames:
-        return [], "DICOM without an image, such as a DICOMDIR or a report"
+        return [], "DICOM that is not a scan, such as a DICOMDIR or a report"
     if is_localiser and training:
         return [], "a localiser"
     return [
@@ -108,14 +108,21 @@ def _open_file(record: Record, training: bool) -> tuple[list[Record], str]:
     ], ""
 
 
-def _objection(parent: Path, name: str, *, is_folder: bool) -> str:
-    if name.startswith(".") or name.casefold() in SYSTEM_NAMES:
-        return "hidden, or the system's own"
-    if is_folder and MASK_FOLDER.fullmatch(name.casefold()):
-        return "a folder of segmentation masks"
-    if is_folder and parent.resolve().is_relative_to((parent / name).resolve()):
-        return "a link to a folder above it"
-    return ""
+def _objections(parent: Path, folders: list[str], files: list[str]) -> dict[str, str]:
+    """Say which of a folder's entries to pass over, and why."""
+    reasons = {
+        name: "hidden, or the system's own"
+        for name in (*folders, *files)
+        if name.startswith(".") or name.casefold() in SYSTEM_NAMES
+    }
+    visible = [name for name in folders if name not in reasons]
+    is_wrapper = len(visible) == 1 and not any(map(_is_picture, files))
+    for name in visible:
+        if MASK_FOLDER.fullmatch(name.casefold()) and not is_wrapper:
+            reasons[name] = "a folder of segmentation masks"
+        elif parent.resolve().is_relative_to((parent / name).resolve()):
+            reasons[name] = "a link to a folder above it"
+    return reasons
 
 
 def _is_picture(name: str) -> bool:

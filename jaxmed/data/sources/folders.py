@@ -15,14 +15,16 @@ SIPAKMED_CELL = re.compile(r"(?:^|/)CROPPED/(\d+)_\d+\.\w+$")
 
 
 def read_layout(found: Listing, root: Path) -> Listing:
-    """Give each image its class, its split and its patient, unless the files hold their labels."""
+    """Give each image its split, and unless the files hold their own, its class and patient."""
     records = found.records
-    if all(record.label for record in records):
-        return found
     places = [tuple(record.name.split("/")[:-1]) for record in records]
     distinct = list(dict.fromkeys(places))
-    splits, rests = _take_splits(_unwrap(distinct), root)
-    meanings = dict(zip(distinct, zip(splits, rests, strict=True), strict=True))
+    splits, rests = _take_splits(_drop_wrappers(distinct), root)
+    meanings = dict(zip(distinct, zip(splits, _drop_shared(rests), strict=True), strict=True))
+    if all(record.label for record in records):
+        pairs = zip(records, places, strict=True)
+        found.records = [record._replace(split=meanings[place][0]) for record, place in pairs]
+        return found
     if loose := [r.name for r, at in zip(records, places, strict=True) if not meanings[at][1]]:
         advice = ": if a sheet has their labels, name it with --labels"
         raise JaxmedError(
@@ -39,8 +41,8 @@ def read_layout(found: Listing, root: Path) -> Listing:
     return found
 
 
-def _unwrap(places: list[Folders]) -> list[Folders]:
-    """Drop the folders that say nothing: those around all, and a lone ``a/a`` or ``a/images``."""
+def _drop_wrappers(places: list[Folders]) -> list[Folders]:
+    """Drop the inner folder of a lone ``a/a`` or ``a/images``."""
     children: dict[Folders, set[Folders]] = {}
     for place in places:
         for depth in range(len(place) + 1):
@@ -50,7 +52,11 @@ def _unwrap(places: list[Folders]) -> list[Folders]:
         name, is_alone = place[depth].casefold(), len(children[place[:depth]]) == 1
         return depth > 0 and is_alone and name in {place[depth - 1].casefold(), *CONTAINERS}
 
-    places = [tuple(n for d, n in enumerate(place) if not is_wrapper(place, d)) for place in places]
+    return [tuple(n for d, n in enumerate(place) if not is_wrapper(place, d)) for place in places]
+
+
+def _drop_shared(places: list[Folders]) -> list[Folders]:
+    """Drop the folders that lie around all the classes."""
     while all(len(place) > 1 and place[0] == places[0][0] for place in places):
         places = [place[1:] for place in places]
     return places

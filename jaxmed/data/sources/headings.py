@@ -13,8 +13,9 @@ HEADINGS = {
     ),
     "label": ("label", "class", "classname", "diagnosis", "dx", "category", "target"),
     "group": (
-        *("patient", "patientid", "pid", "patientnumber", "patientno", "subject", "subjectid"),
-        *("participant", "participantid", "mrn", "case", "caseid", "group", "groupid", "lesionid"),
+        *("patient", "patientid", "pid", "patid", "patientnumber", "patientno", "patientcode"),
+        *("subject", "subjectid", "participant", "participantid", "mrn", "patientname"),
+        *("case", "caseid", "group", "groupid", "studyid", "slideid", "lesionid"),
     ),
     "split": ("split",),
     "fold": ("fold", "kfold"),

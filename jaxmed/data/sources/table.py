@@ -139,5 +139,6 @@ def _shown(cell: Any) -> str:
 
 
 def _tidy(cell: str) -> str:
-    """A failed look-up leaves #N/A, which is no value."""
-    return "" if cell.strip() == "#N/A" else cell.strip()
+    """A failed look-up leaves #N/A, and a column with gaps is often exported with 7 as 7.0."""
+    text = cell.replace("\0", "").strip()
+    return "" if text == "#N/A" else re.sub(r"^(\d+)\.0$", r"\1", text)
