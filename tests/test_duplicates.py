@@ -29,11 +29,18 @@ def find(images, labels=None):
     return read_dataset(images, labels=labels or [0] * len(images))
 
 
-@pytest.mark.parametrize("count", [6, 600])  # One leaf, and a forest.
+@pytest.mark.parametrize("count", [6, 100, 600])  # All pairs, one leaf, and a forest.
 def test_changed_copies_are_found_and_nothing_else(count):
     images = [Image.fromarray(texture(seed, 64)) for seed in range(count)]
     images += [change(image) for change, image in zip(CHANGES, images, strict=False)]
     assert find(images).duplicates == [[i, count + i] for i in range(len(CHANGES))]
+
+
+def test_a_crowd_of_copies_is_one_set():
+    images = [Image.fromarray(texture(seed, 64)) for seed in range(100)]
+    versions = [change(images[-1]) for change in CHANGES[1:4]]
+    images += [version.transpose(way) for version in versions for way in Image.Transpose]
+    assert find(images).duplicates == [list(range(99, len(images)))]
 
 
 def test_images_that_share_only_their_outline_are_not_copies():
@@ -42,9 +49,13 @@ def test_images_that_share_only_their_outline_are_not_copies():
     radius = np.hypot(*np.ogrid[-128:128, -128:128])
     disc = 60 + 120 * (radius < 70)
     discs = [np.uint8(disc + rng.normal(0, 6, disc.shape)) for rng in rngs]
-    ends = [texture(seed, 256) * (radius < (8, 20, 30)[seed % 3]) for seed in range(30)]
+    ends = [
+        np.tile(texture(seed), (6, 6))[:256, :256] * (radius < (8, 20, 30)[seed % 3])
+        for seed in range(30)
+    ]
+    ends.append(as_jpeg(Image.fromarray(ends[-1].T)))
     flat = [np.full((8, 8), level, np.uint8) for level in (0, 9, 200)]
-    assert find(heads + discs + ends + flat).duplicates == []
+    assert find(heads + discs + ends + flat).duplicates == [[89, 90]]
 
 
 def test_copies_with_different_labels_are_conflicts():
@@ -54,7 +65,7 @@ def test_copies_with_different_labels_are_conflicts():
 
 def test_the_pairs_compared_grow_with_the_images_not_with_their_square():
     spectra = np.random.default_rng(0).normal(size=(3000, 2)).astype(np.float32)  # All are near.
-    assert 3000 <= len(duplicates._neighbours(spectra)) < 10 * 3000
+    assert 3000 / 2 <= len(duplicates._neighbours(spectra)) < 10 * 3000
 
 
 def test_blank_slices_do_not_chain_their_patients():

@@ -9,8 +9,7 @@ as much as a strong edge. Three steps, each dearer and on fewer pairs, keep the 
 3. The pairs that would join two sets of copies are decoded again and compared more finely.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -20,12 +19,14 @@ from jaxmed.data.images import decode
 from jaxmed.data.record import Source
 from jaxmed.hardware import thread_map
 
-SIDE, FINE_SIDE, SMALLEST_THING = 32, 96, 48
+SIDE, FINE_SIDE = 32, 96
 BLUR = 1.5  # In pixels.
 CLIP, STANDS_OUT = 4, 24  # In grey levels.
+SMALL_MIDDLE = 1 / 16  # Of the image's area, for a thing that is half as wide as the image.
 FREQUENCIES = 16
-TREES, LEAF, NEIGHBOURS = 12, 256, 3
-LEAST_SPECTRUM, LEAST_DETAIL, LEAST_FINE_DETAIL = 0.6, 0.93, 0.6  # Correlations, for each step.
+TREES, LEAF, FEW = 12, 256, 64
+# Correlations. Slices of two patients in Cheng's brain set reach 0.77 in their thumbnails' detail.
+LEAST_SPECTRUM, CLOSE_SPECTRUM, LEAST_DETAIL, LEAST_FINE = 0.6, 0.9, 0.93, 0.6
 CHUNK = 1024
 
 Squares = UInt8[np.ndarray, "image side side"]
@@ -87,21 +88,31 @@ def _agreement(ones: Squares, others: Squares) -> Float[np.ndarray, " image"]:
 
 
 def _agree_finely(*sources: Source) -> bool:
-    """Small things on a plain ground are all outline until the ground is cut away."""
+    """A small thing on a plain ground is mostly outline, so only its middle is compared."""
     images = [decode(source)[0].convert("L") for source in sources]
-    things = [image.crop(_extent(image)) for image in images]
-    if all(math.prod(t.size) < math.prod(i.size) / 3 for t, i in zip(things, images, strict=True)):
-        images = things
-        if min(max(thing.size) for thing in things) < SMALLEST_THING:
+    boxes = np.array([_middle(image) for image in images])
+    spans, sizes = boxes[:, 2:] - boxes[:, :2], np.array([image.size for image in images])
+    if (spans.prod(axis=1) < SMALL_MIDDLE * sizes.prod(axis=1)).all():
+        if spans.min() < SIDE / 2:
             return False
-    side = max(min(FINE_SIDE, *(min(image.size) for image in images)), SIDE)
-    return _agreement(*(thumbnail(image, side)[None] for image in images))[0] >= LEAST_FINE_DETAIL
+        sizes = spans.astype(int)
+        parts = zip(images, sizes.tolist(), boxes.tolist(), strict=True)
+        images = [image.resize(size, box=box) for image, size, box in parts]
+    side = int(np.clip(sizes.min(), SIDE, FINE_SIDE))
+    return _agreement(*(thumbnail(image, side)[None] for image in images))[0] >= LEAST_FINE
 
 
-def _extent(image: Image.Image) -> tuple[int, int, int, int] | None:
-    """Return the box around all that stands out from the level of a corner."""
-    ground = int(np.asarray(image)[0, 0])
-    return image.point([abs(level - ground) > STANDS_OUT for level in range(256)]).getbbox()
+def _middle(image: Image.Image) -> Float[np.ndarray, " 4"]:
+    """Return the box within a deviation of the centre of all that stands out from a corner."""
+    values = np.asarray(image, np.float32)
+    mass = np.maximum(np.abs(values - values[0, 0]) - STANDS_OUT, 1e-6)
+    ends = []
+    for profile in (mass.sum(axis=0), mass.sum(axis=1)):
+        places = np.arange(len(profile)) + 0.5
+        centre = np.average(places, weights=profile)
+        reach = np.sqrt(np.average((places - centre) ** 2, weights=profile))
+        ends.append(np.clip([centre - reach, centre + reach], 0, len(profile)))
+    return np.ravel(ends, order="F")
 
 
 def _spectra(squares: Squares) -> Float[np.ndarray, "image frequency"]:
@@ -114,30 +125,32 @@ def _spectra(squares: Squares) -> Float[np.ndarray, "image frequency"]:
 
 
 def _neighbours(spectra: Float[np.ndarray, "image frequency"]) -> Pairs:
+    """Pair each image with its nearest, and with the first that is close, which joins up crowds."""
     points = (spectra - spectra.mean(axis=0)) / (spectra.std(axis=0) + 1e-6)
     points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-6
-    is_small = len(points) <= LEAF  # Too few to take statistics of, and few enough to try all.
-    rng, pairs = np.random.default_rng(0), []
-    for _ in range(1 if is_small else TREES):
-        for leaf in _leaves(points, np.arange(len(points)), rng):
+    images, rng = np.arange(len(points)), np.random.default_rng(0)
+    if len(points) <= FEW:  # Too few to standardise by.
+        return np.stack(np.triu_indices(len(points), 1), axis=1)
+    nearest, first = np.tile(images, (TREES, 1)), images.copy()
+    for tree in range(TREES):
+        for leaf in _leaves(points, rng):
             similarity = points[leaf] @ points[leaf].T
-            np.fill_diagonal(similarity, -np.inf)
-            for _ in range(NEIGHBOURS):
-                near = similarity.max(axis=1) > (-np.inf if is_small else LEAST_SPECTRUM)
-                rows = np.flatnonzero(near)
-                columns = similarity[rows].argmax(axis=1)
-                similarity[rows, columns] = -np.inf
-                pairs.append(np.stack([leaf[rows], leaf[columns]], axis=1))
-    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+            close = np.where(similarity > CLOSE_SPECTRUM, leaf, len(points)).min(axis=1)
+            first[leaf] = np.minimum(first[leaf], close)
+            np.fill_diagonal(similarity, LEAST_SPECTRUM)
+            nearest[tree, leaf] = leaf[similarity.argmax(axis=1)]
+    pairs = np.stack([np.tile(images, TREES + 1), np.append(nearest, first)], axis=1)
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
 
 
-def _leaves(points: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    if len(rows) <= LEAF:
-        yield rows
-        return
-    order = np.argsort(points[rows] @ rng.standard_normal(points.shape[1], np.float32))
-    for half in np.array_split(rows[order], 2):
-        yield from _leaves(points, half, rng)
+def _leaves(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Halve the points along one random direction after another, until the parts are small."""
+    leaves = [np.arange(len(points))]
+    while len(leaves[0]) > LEAF:
+        along = points @ rng.standard_normal(points.shape[1], np.float32)
+        ordered = (leaf[np.argsort(along[leaf])] for leaf in leaves)
+        leaves = [half for leaf in ordered for half in np.array_split(leaf, 2)]
+    return leaves
 
 
 def _strongest_links(count: int, pairs: Pairs, scores: np.ndarray) -> Pairs:
