@@ -195,6 +195,12 @@ def test_chengs_files_as_shipped(tmp_path):
     assert columns(read_dataset(tmp_path), "label", "group") == expected
 
 
+def test_chengs_files_may_lie_in_split_folders(tmp_path):
+    write_cheng(tmp_path / "test/1.mat", IMAGES[0], 1, "1")
+    write_cheng(tmp_path / "train/2.mat", IMAGES[1], 2, "2")
+    assert columns(read_dataset(tmp_path), "label", "split") == ["meningioma test", "glioma train"]
+
+
 def read_export(root, text="Patient ID;Diagnosis\n007;a\n7;b\n9;b\n", **options):
     (root / "sheet.csv").write_text(text)
     return read_dataset(root / "export", labels=root / "sheet.csv", **options)

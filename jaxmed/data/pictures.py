@@ -60,7 +60,7 @@ def _check_single(stream: BinaryIO) -> None:
     import tifffile
 
     with tifffile.TiffFile(stream, offset=0) as tiff:
-        if any(not page.keyframe.is_reduced for page in tiff.pages[1:]):  # Previews are fine.
+        if any(not page.aspage().is_reduced for page in tiff.pages[1:]):  # Previews are fine.
             raise ValueError("a stack of several images")
 
 

@@ -118,9 +118,9 @@ def _texts(values: Any, count: int, kind: str) -> list[str]:
 
 
 def as_text(value: Any) -> str:
-    """Write a label or an identifier. None and NaN are missing, and 1.0 is 1."""
+    """Write a label or an identifier. None, NaN and pandas' NA are missing, and 1.0 is 1."""
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, bytes):
         return value.decode().strip()
-    return "" if value is None else str(value).strip()
+    return "" if value is None or repr(value) == "<NA>" else str(value).strip()

@@ -35,7 +35,8 @@ def join_sheet(found: Listing, sheet: Path, options: Options) -> Listing:
     records, found.records = found.records, []
     for record, name in zip(records, keys, strict=True):
         if name:
-            found.records.append(record._replace(**rows[name] | {"path": record.path}))
+            said = {field: cell for field, cell in rows[name].items() if field != "path"}
+            found.records.append(record._replace(**said))
         else:
             found.skipped.append(Omission(record.name, f"no row in {sheet.name}"))
     matched = {*keys}
