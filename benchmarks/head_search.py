@@ -20,18 +20,17 @@ from peer_process import PEERS, run, spread
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
 from jaxmed.models import TRUNKS, load_trunk
-from jaxmed.pipeline.tuning import Loaded, Tuner, encode_examples
+from jaxmed.pipeline.loading import Loaded
+from jaxmed.pipeline.tuning import Tuner
 from jaxmed.progress import SILENT
 from jaxmed.recipes import RECIPES, Budget, Member
 from jaxmed.search import decode
-from jaxmed.training import PLAIN, Candidate, Encoder, Trainer, Views, draw_epoch
+from jaxmed.training import PLAIN, Candidate, Encoder, Examples, Trainer, Views, draw_epoch
 
 REPEATS = 3
 
 
-def set_up(
-    manifest: Path, trunk: str, seed: int
-) -> tuple[Member, Dataset, Split, Encoder, Trainer]:
+def set_up(manifest: Path, trunk: str, seed: int) -> tuple[Member, Tuner, Trainer]:
     """Prepare the standard search, without early stopping, on all images: none is a test image."""
     (member,) = (one for one in RECIPES["woaenet"](Budget.STANDARD) if one.name == trunk)
     member = replace(member, search=replace(member.search, patience=None))
@@ -45,7 +44,7 @@ def set_up(
 def search(manifest: Path, trunk: str, seed: int) -> None:
     """The whole job. It runs in a process of its own, so that the time includes starting."""
     member, tuner, trainer = set_up(manifest, trunk, seed)
-    trials = tuner.search(member, trainer, jax.random.key(seed))
+    trials = tuner.search(member, [trainer], jax.random.key(seed))
     generations: list[list[dict]] = [[] for _ in range(member.search.generations)]
     for trial in trials:
         if trial.status != "repeat":
@@ -65,7 +64,7 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
     points = np.random.default_rng(seed).uniform(-1, 1, shape)
     job = {
         "trunk": trunk,
-        "classes": len(dataset.classes),
+        "classes": len(tuner.dataset.classes),
         "epochs": member.search_epochs,
         "repeats": REPEATS,
         "searched": searched,
@@ -122,9 +121,9 @@ def export(
         ("training", split.train, augmented),
     ]:
         every = np.arange(len(rows))
-        plain = encode_examples(Encoder(None, member.image_size), dataset, rows, PLAIN, SILENT, "")
-        pixels |= {name: plain.inputs[every], f"{name}_labels": plain.labels}
-        examples = encode_examples(encoder, dataset, rows, views, SILENT, "")
+        plain = encode_rows(Encoder(None, member.image_size), dataset, rows, PLAIN, SILENT, "")
+        examples = Examples(encode_rows(encoder, dataset, rows, views, SILENT, ""), dataset.labels[rows])
+        pixels |= {name: plain[every], f"{name}_labels": examples.labels}
         features[name] = np.concatenate(np.asarray(trainer.preparation(examples.inputs[every])))
         features[f"{name}_labels"] = np.repeat(examples.labels, 1 + views.augmented).astype(int)
     epochs = [draw_epoch(examples, jax.random.key(seed), n) for n in range(member.search_epochs)]

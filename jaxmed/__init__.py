@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxmed.errors import JaxmedError
     from jaxmed.optim import minimize
-    from jaxmed.pipeline import Classifier, compare, fit, inspect, load
+    from jaxmed.pipeline import Classifier, compare, evaluate, fit, inspect, load
     from jaxmed.search import Problem, select_features
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "JaxmedError",
     "Problem",
     "compare",
+    "evaluate",
     "fit",
     "inspect",
     "load",
@@ -29,6 +30,7 @@ _HOMES = {
     "JaxmedError": "errors",
     "Problem": "search",
     "compare": "pipeline",
+    "evaluate": "pipeline",
     "fit": "pipeline",
     "inspect": "pipeline",
     "load": "pipeline",

@@ -31,6 +31,11 @@ def device_bytes() -> int:
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 4 << 30)
 
 
+def example_bytes() -> int:
+    """Return the room on the device for training data. More than this is streamed."""
+    return device_bytes() // 8
+
+
 def free_bytes() -> int:
     """Return the most memory that a job could take on the device."""
     import psutil

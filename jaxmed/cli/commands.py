@@ -10,10 +10,10 @@ import typer
 from typer import Argument, Option
 
 import jaxmed
-from jaxmed.cli.reading import DATA, Column, reads_data
+from jaxmed.cli.reading import DATA, By, Column, GroupPattern, reads_data
 
 if TYPE_CHECKING:
-    from rich.table import Table
+    from rich.console import RenderableType
 
     from jaxmed.progress import Progress
 
@@ -48,11 +48,11 @@ def options(
 def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None) -> None:
     """Run the whole job on synthetic images."""
     from jaxmed.pipeline import run_demo
-    from jaxmed.report import summary_table
+    from jaxmed.report import summary
 
     out = out or _new_run("demo")
     classifier = run_demo(out, overwrite=overwrite, weights=weights, progress=_begin())
-    _close(summary_table(classifier.metrics), out)
+    _close(summary(classifier.metrics), out)
     typer.echo(f"These images are synthetic. Next, try: jaxmed predict {out} {out / 'phantoms'}")
 
 
@@ -63,10 +63,18 @@ def fit(
     recipe: Annotated[
         str,
         Option(
-            metavar="NAME", help="woaenet, vitnet, mgwo-cnn, dpcnn, densenet-hybwwoa or a trunk."
+            metavar="NAME",
+            help="auto, woaenet, vitnet, mgwo-cnn, dpcnn, densenet-hybwwoa or a trunk.",
         ),
-    ] = "woaenet",
+    ] = "auto",
     budget: Annotated[str, Option(metavar="NAME", help="quick, standard or paper.")] = "standard",
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Cross-validate, then fit on all the data.")
+    ] = None,
+    positive: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The diseased class or classes.")
+    ] = None,
+    by: By = None,
     fine_tune: Annotated[
         bool, Option("--fine-tune", help="Train the trunk that is the recipe.")
     ] = False,
@@ -91,13 +99,16 @@ def fit(
     **options: Any,
 ) -> None:
     """Tune, train and test an ensemble on labelled images."""
-    from jaxmed.report import summary_table
+    from jaxmed.report import summary
 
     out = out or _new_run(data.resolve().stem.replace(":", "-"))
     classifier = jaxmed.fit(
         data,
         recipe,
         budget=budget,
+        folds=folds,
+        positive=positive or (),
+        by=by or (),
         fine_tune=fine_tune,
         baselines=baselines,
         out=out,
@@ -112,7 +123,39 @@ def fit(
         progress=_begin(),
         **options,
     )
-    _close(summary_table(classifier.metrics), out)
+    _close(summary(classifier.metrics), out)
+
+
+@app.command()
+@reads_data
+def evaluate(
+    run: Annotated[Path, Argument(help="A run folder.")],
+    data: Annotated[Path, Argument(help=DATA)],
+    by: By = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Test a saved run on labelled images from elsewhere."""
+    from jaxmed.report import summary
+
+    out = out or _new_run("evaluation")
+    metrics = jaxmed.evaluate(
+        run, data, by=by or (), out=out, overwrite=overwrite, progress=_begin(), **options
+    )
+    _close(summary(metrics), out)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(help="Folders that fit or evaluate wrote.")],
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page.")] = Path("report.html"),
+) -> None:
+    """Set several runs side by side on one page."""
+    from jaxmed.pipeline import write_report
+
+    write_report(runs, out)
+    typer.echo(f"Saved {out}")
 
 
 @app.command()
@@ -143,12 +186,30 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="FILE.csv", help="By default, standard output.")
     ] = None,
+    by_patient: Annotated[
+        bool, Option("--by-patient", help="Pool each patient's images into one row.")
+    ] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Also write a page of Grad-CAM, beside the CSV file.")
+    ] = False,
     path_column: Column = None,
+    group_column: Column = None,
+    group_pattern: GroupPattern = None,
 ) -> None:
     """Classify images with a saved run."""
     from jaxmed.pipeline import write_predictions
 
-    write_predictions(run, inputs, out, _begin(), path_column)
+    write_predictions(
+        run,
+        inputs,
+        out,
+        by_patient=by_patient,
+        explain=explain,
+        progress=_begin(),
+        path_column=path_column,
+        group_column=group_column,
+        group_pattern=group_pattern,
+    )
 
 
 @app.command()
@@ -223,7 +284,7 @@ def _new_run(name: str) -> Path:
     return Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
 
 
-def _close(table: "Table", out: Path) -> None:
+def _close(table: "RenderableType", out: Path) -> None:
     from rich.console import Console
 
     Console().print("", table)

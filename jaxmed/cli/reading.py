@@ -24,6 +24,9 @@ Rename = Annotated[
 SplitByImage = Annotated[
     bool, Option("--split-by-image", help="Every image is of a different patient.")
 ]
+By = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Also give results by this column; repeat it.")
+]
 
 
 def _options(

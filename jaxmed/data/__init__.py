@@ -1,7 +1,11 @@
 """Reading, checking, splitting and augmenting labelled images."""
 
 from jaxmed.data.augment import Augmentation
+from jaxmed.data.classes import fold_text
 from jaxmed.data.dataset import Dataset, examine_dataset, read_dataset
+from jaxmed.data.duplicates import find_known
+from jaxmed.data.folds import inner_splits, outer_splits
+from jaxmed.data.groups import name_patients
 from jaxmed.data.images import read_image
 from jaxmed.data.options import Options
 from jaxmed.data.phantoms import write_phantoms
@@ -25,8 +29,13 @@ __all__ = [
     "check_readable",
     "describe_skipped",
     "examine_dataset",
+    "find_known",
     "find_shortcuts",
+    "fold_text",
+    "inner_splits",
     "list_images",
+    "name_patients",
+    "outer_splits",
     "read_dataset",
     "read_image",
     "split_dataset",

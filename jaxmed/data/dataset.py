@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxmed.data.classes import class_order, fold_text, settle_labels
-from jaxmed.data.duplicates import find_copies
+from jaxmed.data.duplicates import find_copies, first_alike
 from jaxmed.data.groups import link_groups, settle_groups
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record, describe_skipped
@@ -27,6 +27,7 @@ class Dataset:
         labels: Positions in ``classes``.
         copies: A number for each image, which only its duplicates share.
         grouped_by: Where the patients came from, in words. Empty if there are none.
+        strata: The columns whose cells the records carry.
         faults: Why it must not be trained or tested on. ``read_dataset`` returns none that has any.
     """
 
@@ -37,6 +38,7 @@ class Dataset:
     facts: Sequence[Facts] = ()
     grouped_by: str = ""
     skipped: Sequence[Omission] = ()
+    strata: tuple[str, ...] = ()
     faults: Sequence[str] = ()
 
     def __len__(self) -> int:
@@ -54,6 +56,11 @@ class Dataset:
     def groups(self) -> Int[np.ndarray, " image"]:
         """A number for each image, shared by all that a patient or a duplicate links to it."""
         return link_groups([fold_text(r.group) for r in self.records], self.copies.tolist())
+
+    @functools.cached_property
+    def patients(self) -> Int[np.ndarray, " image"]:
+        """A number for each image that its patient shares. An image without one stands alone."""
+        return first_alike([fold_text(record.group) for record in self.records])
 
     @functools.cached_property
     def duplicates(self) -> list[list[int]]:
@@ -100,6 +107,7 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
         facts=facts,
         grouped_by=found.grouped_by,
         skipped=found.skipped,
+        strata=asked.strata,
         faults=[fault for fault in faults if fault],
     )
 

@@ -12,7 +12,7 @@ as much as a strong edge. Three steps, each dearer and on fewer pairs, keep the 
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 from PIL import Image
 
 from jaxmed.data.images import decode
@@ -43,13 +43,22 @@ def find_copies(
     """Return a number for each image, which only its copies share."""
     distinct, original = np.unique(first_alike(digests), return_inverse=True)
     squares = np.stack([thumbnails[image] for image in distinct])
-    pairs = _neighbours(np.concatenate([_spectra(chunk) for chunk in _chunks(squares)]))
-    scores = np.concatenate([_agreement(*squares[chunk.T]) for chunk in _chunks(pairs)])
-    close = scores >= LEAST_DETAIL
-    links = distinct[_strongest_links(len(distinct), pairs[close], scores[close])]
+    links = distinct[_strongest_links(len(distinct), *_close_pairs(squares))]
     confirmed = thread_map(lambda link: _agree_finely(*(sources[i] for i in link)), links)
     identical = np.stack([np.arange(len(digests)), distinct[original]], axis=1)
     return connect(len(digests), np.concatenate([identical, links[np.fromiter(confirmed, bool)]]))
+
+
+def find_known(known: Squares, thumbnails: Sequence[np.ndarray]) -> Bool[np.ndarray, " image"]:
+    """Say which images are copies of others that only thumbnails are left of.
+
+    Step 3 needs both images, so this errs towards calling one a copy.
+    """
+    squares = np.concatenate([known, np.stack(thumbnails)])
+    first = first_alike([square.tobytes() for square in squares])
+    distinct, original = np.unique(first, return_inverse=True)
+    sets = connect(len(distinct), _close_pairs(squares[distinct])[0])[original]
+    return np.isin(sets[len(known) :], sets[: len(known)])
 
 
 def first_alike(keys: Sequence[object]) -> Int[np.ndarray, " key"]:
@@ -64,6 +73,12 @@ def connect(count: int, links: Pairs) -> Int[np.ndarray, " node"]:
 
     graph = coo_array((np.ones(len(links)), links.T), shape=(count, count))
     return csgraph.connected_components(graph, directed=False)[1]
+
+
+def _close_pairs(squares: Squares) -> tuple[Pairs, Float[np.ndarray, " pair"]]:
+    pairs = _neighbours(np.concatenate([_spectra(chunk) for chunk in _chunks(squares)]))
+    scores = np.concatenate([_agreement(*squares[chunk.T]) for chunk in _chunks(pairs)])
+    return pairs[scores >= LEAST_DETAIL], scores[scores >= LEAST_DETAIL]
 
 
 def _chunks(rows: np.ndarray) -> list[np.ndarray]:

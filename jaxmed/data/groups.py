@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Int
@@ -68,6 +69,22 @@ def settle_groups(found: Listing, options: Options) -> str:
     if not fault and len({*map(fold_text, groups)} - {""}) == 1:
         return f"by {found.grouped_by}, all the images are of one patient: {ADVICE}"
     return fault
+
+
+def name_patients(found: Listing, pattern: str | None = None) -> list[str]:
+    """Return a patient for each image that has no label: by pattern, source, header or folder."""
+    if pattern:
+        group_by_pattern(found, pattern)
+    settle_groups(found, Options())
+    if any(record.group for record in found.records):
+        if missing := [record.name for record in found.records if not record.group]:
+            raise JaxmedError(f"only some images have a patient; not {listing(missing, 3)}")
+        spellings: dict[str, str] = {}
+        return [spellings.setdefault(fold_text(r.group), r.group) for r in found.records]
+    if not all(isinstance(record.path, Path) for record in found.records):
+        raise JaxmedError("these images have no patients to pool by")
+    found.grouped_by = "the folder that holds each image"
+    return [str(Path(str(record.path)).parent) for record in found.records]
 
 
 def link_groups(*keys: Sequence[object]) -> Int[np.ndarray, " image"]:

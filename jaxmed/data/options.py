@@ -1,6 +1,6 @@
 """What a user may say about how to read the data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Options:
         group_pattern: A regular expression that finds the patient in a file's name.
         rename: New names for classes, by name or wildcard. An empty one leaves the class out.
         split_by_image: Ignore all groups, because every image is of a different patient.
+        by: Columns of the manifest or sheet, such as the scanner, to give the results by.
     """
 
     labels: str | Path | ArrayLike | None = None
@@ -32,6 +33,11 @@ class Options:
     group_pattern: str | None = None
     rename: Mapping[str, str] | None = None
     split_by_image: bool = False
+    by: str | Sequence[str] = ()
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        return (self.by,) if isinstance(self.by, str) else tuple(self.by)
 
     @property
     def columns(self) -> dict[str, str]:

@@ -32,6 +32,7 @@ class Record(NamedTuple):
         name: What the source calls it: usually a relative path.
         split: ``train``, ``validation`` or ``test``.
         patient: The identifier in the file's header. The records of a ``Dataset`` have none.
+        strata: Its cells in the columns that ``Options.by`` names.
     """
 
     path: Source
@@ -41,6 +42,7 @@ class Record(NamedTuple):
     fold: str = ""
     split: str = ""
     patient: str = ""
+    strata: tuple[str, ...] = ()
 
 
 class Omission(NamedTuple):
@@ -70,6 +72,7 @@ class Listing:
         self.records += other.records
         self.skipped += other.skipped
         self.unreadable += other.unreadable
+        self.grouped_by = self.grouped_by or other.grouped_by
 
 
 def by_reason(omissions: Iterable[Omission]) -> dict[str, list[str]]:

@@ -37,7 +37,7 @@ class Split:
 def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -> Split:
     """Split by group, stratified by class, keeping what the source has set aside.
 
-    ``test`` names the test images instead, as one fold of a cross-validation does.
+    ``test`` names the test images instead: one fold of a cross-validation, or none at all.
     """
     check_whole("seed", seed, 0, 2**31 - 1)
     if len(dataset.classes) < 2:
@@ -47,8 +47,8 @@ def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -
     validation, tested_on = everything[:0], ""
     if test is None:
         test, validation, tested_on = _given(dataset)
-    if not len(test):
-        test = _hold_out(dataset, everything, TEST_SHARE, 2, rng, "")
+        if not len(test):
+            test = _hold_out(dataset, everything, TEST_SHARE, 2, rng, "")
     rest = everything[~np.isin(groups, groups[test])]
     validation = np.intersect1d(validation, rest)
     if not len(validation):
@@ -61,6 +61,14 @@ def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -
         )
     left_out = np.setdiff1d(everything, np.concatenate([train, validation, test]))
     return Split(train, validation, test, left_out, groups, tested_on)
+
+
+def count_by_group(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's group, numbered anew, and each of those groups' images by class."""
+    names, owner = np.unique(dataset.groups[rows], return_inverse=True)
+    counts = np.zeros((len(names), len(dataset.classes)), int)
+    np.add.at(counts, (owner, dataset.labels[rows]), 1)
+    return owner, counts
 
 
 def _given(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, str]:
@@ -107,9 +115,7 @@ def _hold_out(
     where: str,
 ) -> np.ndarray:
     """Pick whole groups with about ``share`` of each class, leaving each ``spare`` groups."""
-    names, owner = np.unique(dataset.groups[rows], return_inverse=True)
-    counts = np.zeros((len(names), len(dataset.classes)), int)
-    np.add.at(counts, (owner, dataset.labels[rows]), 1)
+    owner, counts = count_by_group(dataset, rows)
     unit = _unit(dataset)
     for name, found in zip(dataset.classes, (counts > 0).sum(axis=0), strict=True):
         if found <= spare:

@@ -1,11 +1,14 @@
 """Voting on class probabilities."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxmed.errors import JaxmedError
+
+TIE_BREAK = 1e-3  # The share of each ballot that follows the member's probabilities.
 
 
 def soft_vote(
@@ -29,3 +32,17 @@ def soft_vote(
             if not (values.min() >= 0 and 0 < values.sum() < np.inf):
                 raise JaxmedError("weights must be finite, none negative and not all zero")
     return jnp.average(probabilities, axis=0, weights=weights)
+
+
+def hard_vote(
+    probabilities: Float[ArrayLike, "member ... class"],
+    weights: Float[ArrayLike, " member"] | None = None,
+) -> Float[Array, "... class"]:
+    """Return each class's share of the members' votes. Of tied classes, ``soft_vote``'s wins.
+
+    >>> hard_vote([[0.6, 0.4], [0.6, 0.4], [0.6, 0.4], [0.0, 1.0]]).round(2).tolist()
+    [0.75, 0.25]
+    """
+    probabilities = jnp.asarray(probabilities)
+    ballots = jax.nn.one_hot(probabilities.argmax(axis=-1), probabilities.shape[-1])
+    return soft_vote((1 - TIE_BREAK) * ballots + TIE_BREAK * probabilities, weights)

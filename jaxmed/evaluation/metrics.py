@@ -12,27 +12,25 @@ def class_metrics(confusion: Confusion) -> dict[str, Float[np.ndarray, "... clas
     actual, called = confusion.sum(axis=-1), confusion.sum(axis=-2)
     total = actual.sum(axis=-1, keepdims=True)
     rejections = total - actual - called + hits
+    sensitivity, specificity = ratio(hits, actual), ratio(rejections, total - actual)
     return {
-        "accuracy": _ratio(hits + rejections, total),
-        "precision": _ratio(hits, called),
-        "sensitivity": _ratio(hits, actual),
-        "specificity": _ratio(rejections, total - actual),
-        "f1": _ratio(2 * hits, actual + called),
+        "accuracy": ratio(hits + rejections, total),
+        "balanced_accuracy": (sensitivity + specificity) / 2,
+        "precision": ratio(hits, called),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "f1": ratio(2 * hits, actual + called),
     }
 
 
-def overall_metrics(confusion: Confusion) -> dict[str, Float[np.ndarray, "..."]]:
-    """Return the share of images called right, and each metric's mean over the classes.
-
-    A mean covers the classes for which the metric is defined.
-    """
-    means = {
-        name: _ratio(np.nansum(values, axis=-1), np.isfinite(values).sum(axis=-1))
-        for name, values in class_metrics(confusion).items()
-    }
-    accuracy = _ratio(np.trace(confusion, axis1=-2, axis2=-1), confusion.sum(axis=(-2, -1)))
-    return means | {"accuracy": accuracy, "macro_accuracy": means["accuracy"]}
+def macro(values: Float[np.ndarray, "... class"]) -> Float[np.ndarray, "..."]:
+    """Return the mean over the classes for which a metric is defined."""
+    return ratio(np.nansum(values, axis=-1), np.isfinite(values).sum(axis=-1))
 
 
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def accuracy(confusion: Confusion) -> Float[np.ndarray, "..."]:
+    return ratio(np.trace(confusion, axis1=-2, axis2=-1), confusion.sum(axis=(-2, -1)))
+
+
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.nan)

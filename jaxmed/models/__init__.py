@@ -1,5 +1,6 @@
 """Architectures as Flax NNX modules, and their pretrained weights."""
 
+from jaxmed.models.attention_head import AttentionHead
 from jaxmed.models.densenet import DenseNet121, DenseNetBC
 from jaxmed.models.dpcnn import DPCNN
 from jaxmed.models.fine_tuned import FineTuned
@@ -12,6 +13,7 @@ from jaxmed.models.mobilenet import MobileNetV2
 from jaxmed.models.networks import NETWORKS, Network
 from jaxmed.models.pretrained import TRUNKS, DownloadError, Trunk, load_trunk
 from jaxmed.models.resnet import ResNet
+from jaxmed.models.saliency import grad_cam, mark
 from jaxmed.models.unet import UNet, UNetDenseNet, UNetEncoder
 from jaxmed.models.vgg import VGG
 from jaxmed.models.vit import ViT
@@ -26,6 +28,7 @@ __all__ = [
     "NETWORKS",
     "TRUNKS",
     "VGG",
+    "AttentionHead",
     "DenseHead",
     "DenseNet121",
     "DenseNetBC",
@@ -43,6 +46,8 @@ __all__ = [
     "ViTNet",
     "Weights",
     "get_weights",
+    "grad_cam",
     "load_trunk",
+    "mark",
     "set_weights",
 ]

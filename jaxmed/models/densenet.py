@@ -11,6 +11,7 @@ from jaxmed.models.convolution import Maps, mean_pool, overlapping_pool
 from jaxmed.models.frozen import Conv, Linear
 from jaxmed.models.layers import Dropout, Keys, Logits, check_side
 from jaxmed.models.norms import BatchNorm, FrozenNorm, Rows, training_rows
+from jaxmed.models.saliency import mark
 
 Norm = type[FrozenNorm]
 
@@ -34,12 +35,19 @@ class DenseBlocks(nnx.Module):
         self.norm5, self.width = norm(channels), channels
 
     def features(self, x: Maps, rows: Rows = None) -> Float[Array, "batch feature"]:
-        for index, block in enumerate(self.blocks):
+        return mark(self._block_outputs(x, rows)[-1]).mean(axis=(1, 2))
+
+    def _block_outputs(self, x: Maps, rows: Rows) -> list[Maps]:
+        """Averaging commutes with a transition's convolution, so it goes first and saves work."""
+        outputs: list[Maps] = []
+        norms = [*(transition.norm for transition in self.transitions), self.norm5]
+        for index, (block, norm) in enumerate(zip(self.blocks, norms, strict=True)):
             if index:
-                x = self.transitions[index - 1](x, rows)
+                x = self.transitions[index - 1].conv(mean_pool(outputs[-1]))
             for layer in block:
                 x = jnp.concatenate([x, layer(x, rows)], axis=-1)
-        return nnx.relu(self.norm5(x, rows)).mean(axis=(1, 2))
+            outputs.append(nnx.relu(norm(x, rows)))
+        return outputs
 
 
 class DenseNet121(DenseBlocks):
@@ -50,7 +58,14 @@ class DenseNet121(DenseBlocks):
         super().__init__((6, 12, 24, 16), 32, FrozenNorm, rngs=rngs)
 
     def __call__(self, x: Maps) -> Float[Array, "batch 1024"]:
-        return self.features(overlapping_pool(nnx.relu(self.norm0(self.conv0(x))), margin=1))
+        return self.features(self._stem(x))
+
+    def levels(self, x: Maps) -> list[Maps]:
+        """Return the maps of the first three blocks."""
+        return self._block_outputs(self._stem(x), None)[:3]
+
+    def _stem(self, x: Maps) -> Maps:
+        return overlapping_pool(nnx.relu(self.norm0(self.conv0(x))), margin=1)
 
 
 class DenseNetBC(DenseBlocks):
@@ -95,14 +110,9 @@ class DenseLayer(nnx.Module):
 
 
 class Transition(nnx.Module):
-    """Averaging commutes with a 1 × 1 convolution, so it goes first and saves three quarters."""
-
     def __init__(self, channels: int, norm: Norm, *, rngs: nnx.Rngs | None) -> None:
         self.norm = norm(channels)
         self.conv = Conv(channels, channels // 2, rngs=rngs)
-
-    def __call__(self, x: Maps, rows: Rows) -> Maps:
-        return self.conv(mean_pool(nnx.relu(self.norm(x, rows))))
 
 
 def densenet_name(path: str) -> str:

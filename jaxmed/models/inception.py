@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from jaxmed.models.convolution import Maps, depthwise, overlapping_pool
 from jaxmed.models.frozen import Conv
 from jaxmed.models.norms import FrozenNorm
+from jaxmed.models.saliency import mark
 
 
 class Layer(NamedTuple):
@@ -93,7 +94,7 @@ class InceptionV3(nnx.Module):
         x = overlapping_pool(self.Conv2d_4a_3x3(self.Conv2d_3b_1x1(x)), 0)
         for name in MIXED:
             x = getattr(self, f"Mixed_{name}")(x)
-        return x.mean(axis=(1, 2))
+        return mark(x).mean(axis=(1, 2))
 
 
 class Unit(nnx.Module):

@@ -10,6 +10,7 @@ from jaxmed.models.blocks import PooledConv
 from jaxmed.models.convolution import Maps
 from jaxmed.models.head import DenseHead
 from jaxmed.models.layers import Keys, Logits, check_side
+from jaxmed.models.saliency import mark
 
 
 class LVM(nnx.Module):
@@ -44,4 +45,4 @@ class LVM(nnx.Module):
     def __call__(self, x: Maps, keys: Keys = None) -> Logits:
         for block in self.blocks:
             x = block(x)
-        return self.head(x, keys)
+        return self.head(mark(x), keys)

@@ -12,6 +12,7 @@ from jaxmed.models.convolution import Maps, convolve, max_pool
 from jaxmed.models.head import DenseHead
 from jaxmed.models.layers import Keys, Logits, Setting, check_side, he_normal
 from jaxmed.models.norms import BatchNorm, Rows, training_rows
+from jaxmed.models.saliency import mark
 
 
 class MGWOCNN(nnx.Module):
@@ -48,7 +49,7 @@ class MGWOCNN(nnx.Module):
     def __call__(self, x: Maps, keys: Keys = None, real: Rows = None) -> Logits:
         for block in self.blocks:
             x = block(x, training_rows(keys, real))
-        return self.head(x, keys)
+        return self.head(mark(x), keys)
 
 
 class NormalisedBlock(nnx.Module):

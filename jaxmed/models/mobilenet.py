@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 from jaxmed.models.convolution import Maps
 from jaxmed.models.frozen import Conv, Depthwise
 from jaxmed.models.norms import FrozenNorm
+from jaxmed.models.saliency import mark
 
 # Filters, blocks and first stride of each stage after the first.
 STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
@@ -38,7 +39,7 @@ class MobileNetV2(nnx.Module):
         for stage in self.blocks:
             for block in stage:
                 x = block(x)
-        return relu6(self.bn2(self.conv_head(x))).mean(axis=(1, 2))
+        return mark(relu6(self.bn2(self.conv_head(x)))).mean(axis=(1, 2))
 
 
 class Separable(nnx.Module):

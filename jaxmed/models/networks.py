@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from flax import nnx
 
+from jaxmed.models.attention_head import AttentionHead
 from jaxmed.models.densenet import DenseNetBC
 from jaxmed.models.dpcnn import DPCNN
 from jaxmed.models.fine_tuned import FineTuned
@@ -66,6 +67,7 @@ NETWORKS = {
         choices={"activation": tuple(ACTIVATIONS)},
         penalised=lambda path: path == "hidden/kernel",
     ),
+    "attention-head": Network(AttentionHead, static=("width", "heads")),
     "lvm": Network(
         LVM,
         widths=("filters1", "filters2", "filters3", "units"),

@@ -20,6 +20,7 @@ from jaxmed.models.densenet import DenseNet121, densenet_name
 from jaxmed.models.inception import InceptionV3
 from jaxmed.models.layers import check_side
 from jaxmed.models.mobilenet import MobileNetV2
+from jaxmed.models.readings import read_levels
 from jaxmed.models.resnet import ResNet, resnet_name
 from jaxmed.models.vgg import VGG, vgg_name
 from jaxmed.models.vit import ViT, vit_name
@@ -95,9 +96,18 @@ class Trunk(nnx.Module):
         self.name, self.mean, self.std = name, checkpoint.mean, checkpoint.std
 
     def __call__(self, images: Maps) -> Float[Array, "batch feature"]:
+        return self.body(self._normalise(images))
+
+    def read(self, images: Maps) -> dict[str, Array]:
+        """Return the readings of its middle layers: see ``read_levels``."""
+        if not hasattr(self.body, "levels"):
+            raise JaxmedError(f"{self.name} has no middle layers to read")
+        return read_levels(self.body.levels(self._normalise(images)))
+
+    def _normalise(self, images: Maps) -> Maps:
         check_side(self.name, images.shape[1:], TRUNKS[self.name].least_size)
         mean, std = (jnp.asarray(values, images.dtype) for values in (self.mean, self.std))
-        return self.body((images - mean) / std)
+        return (images - mean) / std
 
 
 def load_trunk(name: str, folder: str | Path | None = None) -> Trunk:

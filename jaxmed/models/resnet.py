@@ -7,6 +7,7 @@ from jaxmed.errors import lookup
 from jaxmed.models.convolution import Maps, overlapping_pool
 from jaxmed.models.frozen import Conv
 from jaxmed.models.norms import FrozenNorm
+from jaxmed.models.saliency import mark
 
 
 class Residual(nnx.Module):
@@ -56,7 +57,7 @@ class ResNet(nnx.Module):
         for stage in self.stages:
             for block in stage:
                 x = block(x)
-        return x.mean(axis=(1, 2)) if self.pools else x
+        return mark(x).mean(axis=(1, 2)) if self.pools else x
 
     def cut(self) -> Residual:
         """Remove the last block and return it. What is left puts out the maps that it read."""

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from jaxmed.errors import JaxmedError
 from jaxmed.models.frozen import Linear
 from jaxmed.models.norms import LayerNorm
+from jaxmed.models.saliency import mark
 
 Tokens = Float[Array, "batch token width"]
 
@@ -40,7 +41,8 @@ class EncoderBlock(nnx.Module):
     def __call__(self, x: Tokens, wanted: int | None = None) -> Tokens:
         """Return only the first ``wanted`` tokens, if given. They still attend to all."""
         batch, tokens, _ = x.shape
-        parts = self.qkv(self.norm1(x)).reshape(batch, tokens, 3, self.heads, -1)
+        normed = self.norm1(x) if wanted is None else mark(self.norm1(x))
+        parts = self.qkv(normed).reshape(batch, tokens, 3, self.heads, -1)
         query, key, value = parts.transpose(2, 0, 3, 1, 4)
         x, query = x[:, :wanted], query[:, :, :wanted] * query.shape[-1] ** -0.5
         attended = jax.nn.softmax(query @ key.mT) @ value

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 from jaxmed.errors import lookup
 from jaxmed.models.convolution import Maps, max_pool
 from jaxmed.models.frozen import Conv
+from jaxmed.models.saliency import mark
 
 FILTERS = (64, 128, 256, 512, 512)
 LAYERS = {"16": (2, 2, 3, 3, 3), "19": (2, 2, 4, 4, 4)}
@@ -32,7 +33,7 @@ class VGG(nnx.Module):
         for position in sorted(self.features):
             x = self.features[position](x)
             x = nnx.relu(max_pool(x) if position in self.ends else x)
-        return x.mean(axis=(1, 2))
+        return mark(x).mean(axis=(1, 2))
 
 
 def vgg_name(path: str) -> str:

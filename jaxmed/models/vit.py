@@ -1,5 +1,6 @@
 """The vision transformer (Dosovitskiy et al. 2021), in which DINOv2 differs by its layer gains."""
 
+import itertools
 import math
 import re
 
@@ -11,7 +12,7 @@ from jaxtyping import Array, Float
 from jaxmed.models.convolution import Maps
 from jaxmed.models.frozen import Conv, zeros
 from jaxmed.models.norms import LayerNorm
-from jaxmed.models.transformer import EncoderBlock
+from jaxmed.models.transformer import EncoderBlock, Tokens
 
 
 def _gelu(x: Array) -> Array:
@@ -46,15 +47,22 @@ class ViT(nnx.Module):
         self.norm, self.width, self.grid = LayerNorm(width), width, grid
 
     def __call__(self, x: Maps) -> Float[Array, "batch width"]:
+        x, (*blocks, last) = self._tokens(x), self.blocks
+        for block in blocks:
+            x = block(x)
+        return self.norm(last(x, wanted=1)[:, 0])
+
+    def levels(self, x: Maps) -> list[Tokens]:
+        """Return the standardised tokens after a third, half, two thirds and all of the blocks."""
+        outputs = [*itertools.accumulate(self.blocks, lambda x, f: f(x), initial=self._tokens(x))]
+        return [jax.nn.standardize(outputs[len(self.blocks) * n // 6]) for n in (2, 3, 4, 6)]
+
+    def _tokens(self, x: Maps) -> Tokens:
         x, positions = self.patch_embed(x), self.pos_embed[...]
         places = positions[0, 1:].reshape(self.grid, self.grid, self.width)
         x = x + jax.image.resize(places, x.shape[1:], "bicubic")
         first = jnp.broadcast_to(self.cls_token[...] + positions[:, :1], (len(x), 1, self.width))
-        x = jnp.concatenate([first, x.reshape(len(x), -1, self.width)], axis=1)
-        *blocks, last = self.blocks
-        for block in blocks:
-            x = block(x)
-        return self.norm(last(x, wanted=1)[:, 0])
+        return jnp.concatenate([first, x.reshape(len(x), -1, self.width)], axis=1)
 
 
 def vit_name(path: str) -> str:

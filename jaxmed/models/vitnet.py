@@ -10,6 +10,7 @@ from jaxmed.models.frozen import Linear, zeros
 from jaxmed.models.layers import Dropout, Keys, Logits
 from jaxmed.models.norms import LayerNorm
 from jaxmed.models.resnet import Residual
+from jaxmed.models.saliency import mark
 from jaxmed.models.transformer import EncoderBlock
 
 
@@ -41,7 +42,7 @@ class ViTNet(nnx.Module):
         self.output = Linear(width, classes, rngs=rngs)
 
     def __call__(self, x: Maps, keys: Keys = None) -> Logits:
-        return self.classify(self.bottleneck(x), keys)
+        return self.classify(mark(self.bottleneck(x)), keys)
 
     def classify(self, x: Maps, keys: Keys = None) -> Logits:
         """Classify the maps that a whole ResNet50 ends with."""

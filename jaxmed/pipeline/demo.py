@@ -19,6 +19,7 @@ def run_demo(
         manifest = write_phantoms(Path(scratch))
         classifier = fit(
             manifest,
+            "woaenet",
             budget="quick",
             out=out,
             overwrite=overwrite,

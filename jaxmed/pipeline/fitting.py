@@ -1,36 +1,40 @@
 """The whole job: read, split, tune each member, combine, evaluate, save."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxmed.data import Data, Dataset, Split, read_dataset, split_dataset
-from jaxmed.ensemble import soft_vote
+from jaxmed.data import Data, Dataset, Split, outer_splits, read_dataset, split_dataset
 from jaxmed.errors import listing
-from jaxmed.evaluation import score
-from jaxmed.models import DownloadError
 from jaxmed.optim import Algorithm
 from jaxmed.pipeline import records, run_folder
+from jaxmed.pipeline.assessing import Predictions, assess
 from jaxmed.pipeline.classifier import Classifier
+from jaxmed.pipeline.deciding import Combiner, OperatingPoint, find_positive
 from jaxmed.pipeline.forecast import forecast
-from jaxmed.pipeline.inspecting import announce, split_unit
-from jaxmed.pipeline.model import Model
+from jaxmed.pipeline.inspecting import announce
+from jaxmed.pipeline.loading import Loaded, encode_rows, load_members
+from jaxmed.pipeline.model import Model, classify
 from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline.pages import save_results
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.tuning import Loaded, Tuner, encode_examples
+from jaxmed.pipeline.tuning import Tuned, Tuner
 from jaxmed.progress import SILENT, Progress
-from jaxmed.recipes import Member, Recipe
-from jaxmed.training import PLAIN
+from jaxmed.recipes import Recipe
+from jaxmed.training.cache import Rows
 
 
 def fit(
     data: Data,
-    recipe: str | Recipe = "woaenet",
+    recipe: str | Recipe = "auto",
     *,
     budget: str = "standard",
+    folds: int | None = None,
+    positive: str | Sequence[str] = (),
     fine_tune: bool = False,
     baselines: bool = False,
     out: str | Path | None = None,
@@ -50,6 +54,8 @@ def fit(
     Args:
         data: A folder, a manifest, an ``.npz`` file, ``"tfds:NAME"``, or images in memory.
         budget: ``"quick"``, ``"standard"`` or ``"paper"``.
+        folds: Cross-validate the whole job over so many folds, and then fit on all the data.
+        positive: The diseased class or classes, for which an operating point is chosen.
         fine_tune: Whether a trunk that is given as the recipe trains too, or stays frozen.
         baselines: Whether to train and test the models that the recipe's paper compares it with.
             They stay outside the ensemble, and their weights are not saved.
@@ -62,87 +68,105 @@ def fit(
         options: How to read the data, such as ``labels``: the fields of ``jaxmed.data.Options``.
     """
     settings = Settings(
-        recipe,
-        budget,
-        fine_tune,
-        baselines,
-        seed,
-        optimizer,
-        population,
-        generations,
-        image_size,
-        schedule,
+        recipe=recipe,
+        budget=budget,
+        folds=folds,
+        fine_tune=fine_tune,
+        baselines=baselines,
+        seed=seed,
+        optimizer=optimizer,
+        population=population,
+        generations=generations,
+        image_size=image_size,
+        schedule=schedule,
     )
     if idle := settings.idle():
         progress.note(f"This recipe has no use for {listing(idle)}.")
     with output_folder(out, "run", overwrite) as folder:
         dataset = read_dataset(data, progress, **options)
-        split = split_dataset(dataset, seed)
-        members, skipped = _load(settings.members(), weights, progress)
-        announce(dataset, split, progress)
-        forecast(list(members.values()), dataset, split, schedule, progress)
-        keys = jax.random.split(jax.random.key(seed), len(members) + len(skipped))
-        tuned = {
-            one.member.name: Tuner(one, dataset, split, schedule, progress).tune(keys[position])
-            for position, one in members.items()
-        }
-        voters = [one.member.name for one in members.values() if not one.member.baseline]
-        models = {name: result.model for name, result in tuned.items()}
-        probabilities, metrics = _test(models, voters, dataset, split, progress)
-        metrics["skipped_baselines"] = skipped
-        models = {name: models[name] for name in voters}
-        classifier = Classifier(dataset.classes, models, metrics)
+        outer = outer_splits(dataset, folds, seed) if folds else {}
+        last = split_dataset(dataset, seed, test=np.arange(0) if folds else None)
+        splits = {**outer, "": last}
+        sick = find_positive(positive, dataset, [*splits.values()])
+        members = [member.sized(len(dataset)) for member in settings.members()]
+        loaded = load_members(members, weights, progress)
+        announce(dataset, last, progress, outer)
+        forecast([*filter(None, loaded)], dataset, [*splits.values()], schedule, progress)
+
+        job, fits = _Job(dataset, loaded, sick, settings, progress), {}
+        for name, split in splits.items():
+            if folds:
+                progress.note(f"Fold {name}:" if name else "All the data:")
+            fits[name] = job.fit(split)
+        tested = {name: one for name, one in fits.items() if one.predictions}
+        predictions = Predictions.join([one.predictions for one in tested.values()])
+        classifier, tests = fits[""].classifier, {name: s.test for name, s in outer.items()}
+        skipped = [member.name for member, one in zip(members, loaded, strict=True) if not one]
+        metrics = assess(dataset, predictions, classifier, tests) | {"skipped_baselines": skipped}
+        classifier = replace(classifier, metrics=metrics)
         if folder is not None:
+            description = records.describe(
+                settings, options, dataset, splits, loaded, fits[""].tuned
+            )
             tables = {
-                "trials.csv": records.trial_rows(tuned),
-                "predictions.csv": records.prediction_rows(dataset, split, probabilities),
-                "split.csv": records.split_rows(dataset, split),
+                "trials.csv": records.trial_rows({name: one.tuned for name, one in fits.items()}),
+                "split.csv": records.split_rows(dataset, last, tests),
             }
-            description = records.describe(settings, options, dataset, tuned)
             run_folder.save(folder, classifier, description, tables)
+            run_folder.save_seen(folder, dataset, np.union1d(last.train, last.validation))
+            judges = [(one.classifier, splits[name].test) for name, one in tested.items()]
+            report = run_folder.read_report(folder, metrics)
+            save_results(folder, report, dataset, predictions, judges, tests, progress)
     return classifier
 
 
-def _load(
-    members: Sequence[Member], weights: str | Path | None, progress: Progress
-) -> tuple[dict[int, Loaded], list[str]]:
-    """Return the members by position, and the baselines whose weights cannot be downloaded."""
-    loaded, skipped = {}, []
-    for position, member in enumerate(members):
-        try:
-            loaded[position] = Loaded.of(member, weights)
-        except DownloadError as error:
-            if not member.baseline:
-                raise
-            progress.note(f"Skipping a baseline: {error}.")
-            skipped.append(member.name)
-    return loaded, skipped
+class _Fit(NamedTuple):
+    classifier: Classifier
+    tuned: dict[str, Tuned]
+    predictions: Any
 
 
-def _test(
-    models: Mapping[str, Model],
-    voters: Sequence[str],
-    dataset: Dataset,
-    split: Split,
-    progress: Progress,
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """Return the ensemble's test probabilities and ``metrics.json``."""
+@dataclass(frozen=True)
+class _Job:
+    """What is the same in every fold."""
 
-    def scores(probabilities: np.ndarray) -> dict[str, Any]:
-        labels, groups = dataset.labels[split.test], split.groups[split.test]
-        return score(labels, probabilities.argmax(axis=-1), groups, dataset.classes)
+    dataset: Dataset
+    members: Sequence[Loaded | None]
+    positive: Sequence[int]
+    settings: Settings
+    progress: Progress
 
-    votes = {}
-    for name, model in models.items():
-        stage = f"{name}: encoding test images"
-        test = encode_examples(model.encoder, dataset, split.test, PLAIN, progress, stage).inputs
-        votes[name] = model.probabilities(test[np.array([i])][0] for i in range(len(split.test)))
-    probabilities = np.asarray(soft_vote(np.stack([votes[name] for name in voters])))
-    return probabilities, {
-        **scores(probabilities),
-        "images": len(split.test),
-        "groups": len(np.unique(split.groups[split.test])),
-        "split_by": split_unit(dataset),
-        "members": {name: scores(votes[name]) for name in voters},
-        "baselines": {name: scores(vote) for name, vote in votes.items() if name not in voters},
-    }
+    def fit(self, split: Split) -> _Fit:
+        """Fit on one split, and only then read its test images. With none, skip the baselines."""
+        seed, schedule = self.settings.seed, self.settings.schedule
+        keys = jax.random.split(jax.random.key(seed), len(self.members))
+        tuned, voters = dict[str, Tuned](), dict[str, Tuned]()
+        for key, one in zip(keys, self.members, strict=True):
+            if one and (len(split.test) or not one.member.baseline):
+                tuner = Tuner(one, self.dataset, split, schedule, self.progress)
+                tuned[one.member.name] = result = tuner.tune(key, seed)
+                voters |= {} if one.member.baseline else {one.member.name: result}
+        classifier = self._combine(voters)
+        if not len(split.test):
+            return _Fit(classifier, tuned, None)
+
+        def encode(name: str, model: Model) -> Rows:
+            stage, encoder = f"{name}: encoding test images", model.encoder
+            return encode_rows(encoder, self.dataset, split.test, model.views, self.progress, stage)
+
+        votes = classify({name: result.model for name, result in tuned.items()}, encode)
+        return _Fit(classifier, tuned, Predictions.of(classifier, split.test, votes))
+
+    def _combine(self, voters: dict[str, Tuned]) -> Classifier:
+        """Vote equally, unless there are inner folds: one validation set is soon overfitted."""
+        held_out = np.stack([result.held_out for result in voters.values()])
+        rows = np.flatnonzero(np.isfinite(held_out).all(axis=(0, 2)))
+        models = {name: result.model for name, result in voters.items()}
+        combiner, point = Combiner([1 / len(voters)] * len(voters)), None
+        if all(len(model.trained) > 1 for model in models.values()):
+            combiner = Combiner.fit(held_out[:, rows], self.dataset.labels[rows])
+        if self.positive:
+            point = OperatingPoint.fit(
+                self.positive, self.dataset, rows, combiner(held_out[:, rows])
+            )
+        return Classifier(self.dataset.classes, models, combiner, point)

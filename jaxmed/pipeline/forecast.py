@@ -5,14 +5,16 @@ import shutil
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxmed import hardware
 from jaxmed.data import Dataset, Split
 from jaxmed.errors import JaxmedError
 from jaxmed.models import NETWORKS
-from jaxmed.pipeline.tuning import Loaded
+from jaxmed.pipeline.loading import Loaded
 from jaxmed.progress import Progress
 from jaxmed.search import decode
-from jaxmed.training import PLAIN, Candidate, Stage, Views, cache_folder, find_schedule
+from jaxmed.training import Candidate, Stage, Views, cache_folder, find_schedule
 from jaxmed.training.cost import Cost
 from jaxmed.training.family import Family
 from jaxmed.training.schedules import footprint
@@ -31,12 +33,16 @@ class Needs(NamedTuple):
 def forecast(
     members: Sequence[Loaded],
     dataset: Dataset,
-    split: Split,
+    splits: Sequence[Split],
     schedule: str | None,
     progress: Progress,
 ) -> None:
     """Note the time that the run may take, or refuse one that the machine cannot hold."""
-    needs = {one.member.name: member_needs(one, dataset, split, schedule) for one in members}
+    owners = {one.encoder: one for one in reversed(members)}
+    needs = {
+        one.member.name: member_needs(one, dataset, splits, schedule, owners[one.encoder] is one)
+        for one in members
+    }
     for (member, *_), (_, memory, _) in zip(members, needs.values(), strict=True):
         if memory > (free := hardware.free_bytes()):
             size = max(int(member.image_size * math.sqrt(0.8 * free / memory)) // 16 * 16, 32)
@@ -57,16 +63,25 @@ def forecast(
     progress.note(f"This should take roughly {total}{parts}, or less if it stops early.")
 
 
-def member_needs(loaded: Loaded, dataset: Dataset, split: Split, schedule: str | None) -> Needs:
+def member_needs(
+    loaded: Loaded, dataset: Dataset, splits: Sequence[Split], schedule: str | None, encodes: bool
+) -> Needs:
     member, encoder, _ = loaded
     view, trunk_cost = encoder.plan()
+    shape = (view[member.reading] if member.reading else view).shape
+    trained_on = np.concatenate([split.train for split in splits])
+    validated = np.concatenate([split.validation for split in splits])
+    held_out = np.concatenate([validated, *(split.test for split in splits)])
+    draws, checks = len(trained_on), len(validated)
+    if member.inner_folds > 1:
+        draws, checks = (member.inner_folds - 1) * (draws + checks), draws + checks
 
     def missing(rows: Iterable[int], views: Views) -> int:
         digests = [dataset.digests[row] for row in rows]
         return encoder.count_missing(digests, views) * (1 + views.augmented)
 
     def family(network: str, candidate: Candidate) -> Family:
-        return Family.of(NETWORKS[network], view.shape, len(dataset.classes), candidate.network)
+        return Family.of(NETWORKS[network], shape, len(dataset.classes), candidate.network)
 
     def work(network: str, candidate: Candidate, stage: Stage) -> float:
         """A step costs three forward passes, and little more than one if a trunk is frozen."""
@@ -74,9 +89,12 @@ def member_needs(loaded: Loaded, dataset: Dataset, split: Split, schedule: str |
         widths = own.widths(candidate.network)
         forward, passes = _operations(own.cost(widths)), 1.3 if stage.frozen and member.trunk else 3
         example = passes * forward + WEIGHT_UPDATE * own.size(widths) / candidate.batch_size
-        return stage.epochs * (len(split.train) * example + len(split.validation) * forward)
+        return stage.epochs * (draws * example + checks * forward)
 
-    views = missing(split.train, loaded.views) + missing([*split.validation, *split.test], PLAIN)
+    views = missing(trained_on, loaded.views) + missing(held_out, loaded.test_views)
+    if loaded.views == loaded.test_views:
+        views = missing(range(len(dataset)), loaded.views)
+    views *= encodes
     middling = member.candidate(decode(member.space, [0] * len(member.space)))
     candidates = member.search.population * member.search.generations if member.space else 0
     operations = views * _operations(trunk_cost)
@@ -91,11 +109,11 @@ def member_needs(loaded: Loaded, dataset: Dataset, split: Split, schedule: str |
     for network, largest in trained.items():
         own = family(network, largest)
         memory = max(memory, footprint(own, find_schedule(schedule).bucket(own, largest, largest)))
-    programs = 2 * len(member.stages) + math.sqrt(candidates)
+    programs = 2 * len(member.stages) + math.sqrt(candidates) + 2 * len(splits)
     return Needs(
         operations / hardware.flop_rate() + programs * PROGRAM_SECONDS,
         memory,
-        views * view.size * view.dtype.itemsize,
+        views * view.nbytes,
     )
 
 

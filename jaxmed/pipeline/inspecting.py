@@ -1,7 +1,7 @@
 """What ``fit`` reads from some data, and what is wrong with it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -76,23 +76,31 @@ def split_unit(dataset: Dataset) -> str:
     return "group" if dataset.has_patients else "image"
 
 
-def announce(dataset: Dataset, split: Split, progress: Progress) -> None:
+def announce(
+    dataset: Dataset, split: Split, progress: Progress, folds: Mapping[str, Split] | None = None
+) -> None:
     """Say what a job has read, how it is split, and everything that was left aside."""
 
     def size(rows: np.ndarray) -> str:
         groups = len(np.unique(split.groups[rows]))
         return f"{len(rows)} ({groups} groups)" if dataset.has_patients else str(len(rows))
 
-    progress.note(
-        f"{len(dataset)} images in {len(dataset.classes)} classes:"
-        f" {size(split.train)} for training,"
-        f" {size(split.validation)} for validation, {size(split.test)} for the test."
+    parts = (
+        f"{size(split.train)} for training,"
+        f" {size(split.validation)} for validation, {size(split.test)} for the test"
     )
+    if folds:
+        parts = f"folds of {', '.join(size(fold.test) for fold in folds.values())}"
+    progress.note(f"{len(dataset)} images in {len(dataset.classes)} classes: {parts}.")
     if dataset.grouped_by:
         progress.note(f"The groups come from {dataset.grouped_by}.")
     if split.tested_on:
         progress.note(f"The test is on {split.tested_on}.")
-    warnings = (*_data_warnings(dataset), *_split_warnings(dataset, split))
+    warnings = [*_data_warnings(dataset), *([] if folds else _split_warnings(dataset, split))]
+    for name, fold in (folds or {}).items():
+        warnings += [f"Fold {name}: {line}" for line in _split_warnings(dataset, fold)]
+    if folds and any(record.split for record in dataset.records):
+        warnings.append("The folds take the place of the given split.")
     for line in (*describe_skipped(dataset.skipped), *warnings):
         progress.note(line)
 

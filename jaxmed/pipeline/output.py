@@ -1,7 +1,7 @@
 """A folder that one job writes, without ever losing what was there."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ LOCK, STAGING = ".lock", ".staging"
 # The file that marks each kind of result, and the files that only some results have.
 KINDS = {
     "run": ("run.json", ()),
+    "evaluation": ("evaluation.json", ()),
     "comparison": (
         "comparison.json",
         ("shifted-table.tex", "shifted-convergence.pdf", "shifted-critical-difference.pdf"),
@@ -32,14 +33,15 @@ def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterato
         yield None
         return
     folder, (marker, optional) = Path(out).expanduser(), KINDS[kind]
+    a_kind = f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
     with _locked(folder):
         if (folder / marker).exists():
             if not overwrite:
                 raise JaxmedError(
-                    f"{folder} already holds a {kind}: choose another, or --overwrite"
+                    f"{folder} already holds {a_kind}: choose another, or --overwrite"
                 )
         elif {entry.name for entry in folder.iterdir()} - {LOCK, STAGING}:
-            raise JaxmedError(f"{folder} is not empty and is not a {kind}: choose another folder")
+            raise JaxmedError(f"{folder} is not empty and is not {a_kind}: choose another folder")
         staging = folder.absolute() / STAGING
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
@@ -53,6 +55,18 @@ def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterato
                 entry.replace(folder / entry.name)
         finally:
             shutil.rmtree(staging)
+
+
+def prepare_file(file: Path, starts: Sequence[str]) -> None:
+    """Make sure that a file can be written, and that it is new or begins as one of ours does."""
+    if file.is_dir():
+        raise JaxmedError(f"{file} is a folder: name a file")
+    if file.is_file():
+        with file.open("rb") as old:
+            head = old.read(max(map(len, starts)))
+        if head and not head.startswith(tuple(start.encode() for start in starts)):
+            raise JaxmedError(f"{file} exists and is not an earlier output: choose another name")
+    file.parent.mkdir(parents=True, exist_ok=True)
 
 
 @contextmanager

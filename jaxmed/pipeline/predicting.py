@@ -1,36 +1,82 @@
-"""A saved run's predictions, as a CSV file."""
+"""A saved run's predictions, as a CSV file and perhaps a page."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxmed.data import list_images
+import numpy as np
+
+from jaxmed.data import Options, list_images, name_patients
 from jaxmed.errors import JaxmedError, listing
+from jaxmed.evaluation import pool_patients
+from jaxmed.pipeline.output import prepare_file
+from jaxmed.pipeline.pages import draw_case, draw_cases
+from jaxmed.pipeline.records import prediction_columns
 from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
-from jaxmed.report import save_csv, write_csv
+from jaxmed.report import CASES_START, Case, save_cases, save_csv, write_csv
+
+CSV_STARTS = ("path,predicted,p_", "patient,images,first_path,predicted,p_")
+MOST_EXPLAINED = 100
 
 
 def write_predictions(
     run: Path,
     inputs: Sequence[Path],
     out: Path | None,
+    *,
+    by_patient: bool = False,
+    explain: bool = False,
     progress: Progress = SILENT,
     path_column: str | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
 ) -> None:
     """Write to ``out``, or to standard output. Only earlier predictions are ever replaced."""
-    if out is not None and out.is_dir():
-        raise JaxmedError(f"{out} is a folder: name a CSV file")
-    if out is not None and out.is_file():
-        with out.open("rb") as old:
-            if not b"path,predicted,p_".startswith(old.read(17)):
-                raise JaxmedError(f"{out} exists and is not an earlier output: choose another name")
-    rows = load(run).predict_rows(list_images(*inputs, path_column=path_column), progress)
-    if not rows:
+    if (group_column or group_pattern) and not by_patient:
+        raise JaxmedError("--group-column and --group-pattern go with --by-patient")
+    page = (out or Path("predictions")).with_suffix(".html")
+    if explain and page == out:
+        raise JaxmedError("--out names the CSV file, and the page goes beside it")
+    if out is not None:
+        prepare_file(out, CSV_STARTS)
+    if explain:
+        prepare_file(page, [CASES_START])
+    classifier = load(run)
+    ungrouped = not by_patient or bool(group_pattern)
+    options = Options(path_column=path_column, group_column=group_column, split_by_image=ungrouped)
+    found = list_images(*inputs, options=options)
+    patients = name_patients(found, group_pattern) if by_patient and found.records else []
+    probabilities = classifier.predict_proba(found, progress)
+    if not (paths := [str(record.path) for record in found.records]):
         raise JaxmedError(f"there are no images in {listing(inputs, 3)}")
+
+    names: list[dict[str, object]] = [{"path": path} for path in paths]
+    answers = probabilities
+    if by_patient:
+        progress.note(f"The patients come from {found.grouped_by}.")
+        (firsts, answers), counts = pool_patients(probabilities, patients), Counter(patients)
+        names = [
+            {"patient": patients[i], "images": counts[patients[i]], "first_path": paths[i]}
+            for i in firsts
+        ]
+    point = classifier.operating_point
+    margins = point.margins(answers)[:, int(by_patient)] if point else None
+    columns = prediction_columns(classifier.classes, answers, margins)
+    rows = [name | own for name, own in zip(names, columns, strict=True)]
     if out is None:
         write_csv(sys.stdout, rows)
-        return
-    out.parent.mkdir(parents=True, exist_ok=True)
-    save_csv(out, rows)
-    progress.note(f"Wrote {len(rows)} predictions to {out}")
+    else:
+        save_csv(out, rows)
+        progress.note(f"Wrote {len(rows)} predictions to {out}")
+
+    if explain:
+
+        def case(i: int) -> Case:
+            return draw_case(classifier, found.records[i].path, paths[i], probabilities[i])
+
+        chosen = np.argsort(probabilities.max(axis=1), kind="stable")[:MOST_EXPLAINED].tolist()
+        lead = f"{len(chosen)} of {len(paths)} images, the least certain first."
+        save_cases(draw_cases(case, chosen, progress), lead, page)
+        progress.note(f"Wrote Grad-CAM for {len(chosen)} of {len(paths)} images to {page}")

@@ -1,7 +1,7 @@
 """What a run writes down about itself."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -11,41 +11,67 @@ import jax
 import numpy as np
 
 from jaxmed.data import Dataset, Split
-from jaxmed.pipeline.classifier import prediction_columns
+from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import Settings
 from jaxmed.pipeline.tuning import Tuned
 
 LIBRARIES = ("jaxmed", "jax", "flax", "optax", "evosax", "orbax-checkpoint", "numpy", "pillow")
 
 Row = dict[str, Any]
+Folds = Mapping[str, np.ndarray]  # The rows that each fold tests.
 
 
 def describe(
-    settings: Settings, options: Mapping[str, Any], dataset: Dataset, tuned: Mapping[str, Tuned]
+    settings: Settings,
+    options: Mapping[str, Any],
+    dataset: Dataset,
+    splits: Mapping[str, Split],
+    loaded: Sequence[Loaded | None],
+    tuned: Mapping[str, Tuned],
 ) -> dict[str, Any]:
     """Return the part of ``run.json`` that says how the models came about."""
-    content = [(d, *record[2:]) for d, record in zip(dataset.digests, dataset.records, strict=True)]
-    members = {}
-    for member in settings.members():
-        if member.name not in tuned:
-            continue
+    members, last = {}, splits[""]
+    for member, *_ in filter(None, loaded):
         space = {name: {"type": type(d).__name__, **asdict(d)} for name, d in member.space.items()}
-        members[member.name] = asdict(member) | {"space": space} | tuned[member.name].curves
+        curves = tuned[member.name].curves if member.name in tuned else {}
+        members[member.name] = asdict(member) | {"space": space} | curves
+    parts = {f"fold {name}": split.test for name, split in splits.items() if name} or last.parts
+    if not settings.folds and all(len(one.model.trained) > 1 for one in tuned.values()):
+        both = np.union1d(parts.pop("train"), parts.pop("validation"))
+        parts = {"train and validation": both, **parts}
     return {
         "settings": vars(settings),
         "members": members,
-        "data": {
-            "images": len(dataset),
-            "options": {
-                name: value
-                for name, value in options.items()
-                if isinstance(value, str | Path | bool | dict)  # Not arrays of labels or patients.
-            },
-            "grouped_by": dataset.grouped_by or None,
-            "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
-        },
+        "data": describe_data(dataset, options, parts) | {"tested_on": last.tested_on or None},
         "device": jax.local_devices()[0].device_kind,
         "versions": library_versions(),
+    }
+
+
+def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) -> dict[str, Any]:
+    def count(rows: np.ndarray) -> dict[str, int]:
+        return {"images": len(rows), "patients": len(np.unique(dataset.patients[rows]))}
+
+    content = [(d, *r[2:6]) for d, r in zip(dataset.digests, dataset.records, strict=True)]
+    return {
+        "images": len(dataset),
+        "options": {
+            name: value
+            for name, value in options.items()
+            if isinstance(value, str | Path | bool | dict)  # Not arrays of labels or patients.
+        },
+        "grouped_by": dataset.grouped_by or None,
+        "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
+        "parts": {
+            part.replace("_", " "): count(rows)
+            | {
+                "classes": [
+                    count(rows[dataset.labels[rows] == c]) for c in range(len(dataset.classes))
+                ]
+            }
+            for part, rows in parts.items()
+            if len(rows)
+        },
     }
 
 
@@ -53,37 +79,50 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def trial_rows(tuned: Mapping[str, Tuned]) -> list[Row]:
-    blank = {name: "" for result in tuned.values() for name in result.trials[0].values}
+def trial_rows(by_fold: Mapping[str, Mapping[str, Tuned]]) -> list[Row]:
+    """The saved model's trials have no fold."""
+    results = [(fold, *pair) for fold, tuned in by_fold.items() for pair in tuned.items()]
+    blank = {name: "" for *_, result in results for name in result.trials[0].values}
     return [
-        {"member": member, "generation": trial.generation}
+        {"member": member, "fold": fold, "generation": trial.generation}
         | blank
         | trial.values
         | {"fitness": trial.fitness, "status": trial.status, "seconds": round(trial.seconds, 3)}
-        for member, result in tuned.items()
+        for fold, member, result in results
         for trial in result.trials
     ]
 
 
-def prediction_rows(dataset: Dataset, split: Split, probabilities: np.ndarray) -> list[Row]:
-    return [
-        _image_columns(dataset, row) | prediction_columns(dataset.classes, p)
-        for row, p in zip(split.test, probabilities, strict=True)
-    ]
-
-
-def split_rows(dataset: Dataset, split: Split) -> list[Row]:
+def split_rows(dataset: Dataset, split: Split, folds: Folds) -> list[Row]:
     """Account for every image, and then for everything that was skipped."""
     parts = {row: name for name, rows in split.parts.items() for row in rows}
     originals = {row: rows[0] for rows in dataset.duplicates for row in rows[1:]}
     notes = {row: f"duplicate of {dataset.records[of].name}" for row, of in originals.items()}
     return [
-        _image_columns(dataset, row)
-        | {"split": parts[row], "digest": dataset.digests[row], "note": notes.get(row, "")}
-        for row in range(len(dataset))
+        columns | {"split": parts[row], "digest": dataset.digests[row], "note": notes.get(row, "")}
+        for row, columns in enumerate(image_columns(dataset, folds))
     ] + [{"path": name, "split": "skipped", "note": reason} for name, reason in dataset.skipped]
 
 
-def _image_columns(dataset: Dataset, row: int) -> Row:
-    record, label = dataset.records[row], dataset.classes[dataset.labels[row]]
-    return {"path": record.name, "group": record.group, "fold": record.fold, "label": label}
+def image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
+    drawn = {row: name for name, rows in folds.items() for row in rows}
+    return [
+        {"path": r.name, "group": r.group, "fold": r.fold or drawn.get(row, ""), "label": name}
+        for row, (r, name) in enumerate(
+            zip(dataset.records, map(dataset.classes.__getitem__, dataset.labels), strict=True)
+        )
+    ]
+
+
+def prediction_columns(
+    classes: Sequence[str], probabilities: np.ndarray, margins: np.ndarray | None
+) -> list[Row]:
+    """``margins`` say how far each row lies above its threshold, if there is one."""
+    rows = [
+        {"predicted": classes[own.argmax()]}
+        | {f"p_{c}": p for c, p in zip(classes, own, strict=True)}
+        for own in probabilities
+    ]
+    if margins is None:
+        return rows
+    return [row | {"positive": bool(m >= 0)} for row, m in zip(rows, margins, strict=True)]

@@ -1,7 +1,9 @@
 """Writing a run folder, and opening it again. docs/runs.md has the format."""
 
+import csv
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxmed.data import Dataset
 from jaxmed.errors import JaxmedError
 from jaxmed.pipeline.classifier import Classifier
+from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.model import Blueprint, Model
-from jaxmed.report import save_csv
+from jaxmed.report import Run, save_csv
+from jaxmed.training import Encoder
 
 FORMAT = 1
 
@@ -25,16 +30,30 @@ def save(
 ) -> None:
     import orbax.checkpoint as ocp
 
-    arrays = {name: model.arrays() for name, model in classifier.members.items()}
+    owners: dict[Encoder, str] = {}
+    arrays, models = {}, {}
+    for name, model in classifier.members.items():
+        owner = owners.setdefault(model.encoder, name)
+        trunk = model.trunk_arrays() if owner == name else {}
+        arrays[name] = {"folds": model.arrays()} | ({"trunk": trunk} if trunk else {})
+        models[name] = asdict(model.blueprint) | {"encoder": owner}
     with ocp.StandardCheckpointer() as checkpointer:
         checkpointer.save(folder.absolute() / "model", jax.tree.map(np.asarray, arrays))
     for name, rows in tables.items():
         save_csv(folder / name, rows)
-    models = {name: asdict(model.blueprint) for name, model in classifier.members.items()}
-    run = {"format": FORMAT, "classes": classifier.classes, "models": models, **description}
-    for name, content in [("metrics.json", classifier.metrics), ("run.json", run)]:
-        text = json.dumps(content, indent=2, allow_nan=False, default=_plain)
-        (folder / name).write_text(text + "\n")
+    point = classifier.operating_point
+    rules = {"combiner": asdict(classifier.combiner), "operating_point": point and asdict(point)}
+    head = {"format": FORMAT, "classes": classifier.classes, "models": models}
+    save_json(folder / "run.json", head | rules | dict(description))
+
+
+def save_seen(folder: Path, dataset: Dataset, rows: np.ndarray) -> None:
+    """Keep thumbnails of the images that the model was fitted on, to know their copies by."""
+    np.save(folder / "seen.npy", np.stack([dataset.facts[row].thumbnail for row in rows]))
+
+
+def save_json(file: Path, content: Mapping[str, Any]) -> None:
+    file.write_text(json.dumps(content, indent=2, allow_nan=False, default=_plain) + "\n")
 
 
 def _plain(setting: Any) -> Any:
@@ -46,26 +65,57 @@ def _plain(setting: Any) -> Any:
 
 def load(run: str | Path) -> Classifier:
     """Open a run folder. It needs no network, and runs on any device."""
+    with _opened(run) as (folder, description):
+        import orbax.checkpoint as ocp
+
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            arrays = checkpointer.restore(folder.absolute() / "model")
+        members: dict[str, Model] = {}
+        for name, saved in description["models"].items():
+            owner, blueprint = members.get(saved.pop("encoder")), Blueprint(**saved)
+            encoder = owner.encoder if owner else blueprint.encoder(arrays[name].get("trunk"))
+            members[name] = Model.from_arrays(blueprint, encoder, arrays[name]["folds"])
+        point = description["operating_point"]
+        return Classifier(
+            tuple(description["classes"]),
+            members,
+            Combiner(**description["combiner"]),
+            point and OperatingPoint(**point),
+            json.loads((folder / "metrics.json").read_bytes()),
+        )
+
+
+def load_seen(run: str | Path) -> np.ndarray:
+    with _opened(run) as (folder, _):
+        return np.load(folder / "seen.npy")
+
+
+def read_report(run: str | Path, metrics: Mapping[str, Any] | None = None) -> Run:
+    """Read what a report is made from."""
+    with _opened(run) as (folder, description):
+        metrics = metrics or json.loads((folder / "metrics.json").read_bytes())
+        return Run(description, metrics, read_rows(folder / "trials.csv"))
+
+
+def read_rows(file: Path) -> list[dict[str, str]]:
+    with file.open(encoding="utf-8", newline="") as lines:
+        return [*csv.DictReader(lines)]
+
+
+@contextmanager
+def _opened(run: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Yield the folder and its ``run.json``. Whatever then fails is called damage."""
     folder = Path(run).expanduser()
     if not (folder / "run.json").is_file():
         reason = "it has no run.json" if folder.exists() else "it does not exist"
         raise JaxmedError(f"{folder} is not a run: {reason}")
-    import orbax.checkpoint as ocp
-
     try:
         description = json.loads((folder / "run.json").read_bytes())
         if description["format"] > FORMAT:
             raise JaxmedError(
                 f"{folder} has format {description['format']}, from a newer jaxmed: upgrade"
             )
-        with ocp.PyTreeCheckpointer() as checkpointer:
-            arrays = checkpointer.restore(folder.absolute() / "model")
-        members = {
-            name: Model.from_arrays(Blueprint(**blueprint), arrays[name])
-            for name, blueprint in description["models"].items()
-        }
-        metrics = json.loads((folder / "metrics.json").read_bytes())
-        return Classifier(tuple(description["classes"]), members, metrics)
+        yield folder, description
     except JaxmedError:
         raise
     except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.

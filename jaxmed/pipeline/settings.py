@@ -11,26 +11,28 @@ from jaxmed.training import find_schedule
 
 LIMITS = {
     "seed": (0, 2**31 - 1),
+    "folds": (2, 100),
     "population": (1, 10_000),
     "generations": (1, 10_000),
     "image_size": (32, 1024),
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The arguments of ``fit`` that shape a run. None leaves the recipe's own value."""
 
     recipe: str | Recipe
     budget: str
-    fine_tune: bool
-    baselines: bool
-    seed: int
-    optimizer: str | Algorithm | None
-    population: int | None
-    generations: int | None
-    image_size: int | None
-    schedule: str | None
+    folds: int | None = None
+    fine_tune: bool = False
+    baselines: bool = False
+    seed: int = 0
+    optimizer: str | Algorithm | None = None
+    population: int | None = None
+    generations: int | None = None
+    image_size: int | None = None
+    schedule: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in self._given(*LIMITS).items():

@@ -10,8 +10,9 @@ import numpy as np
 from jaxmed.data import Data, read_dataset, split_dataset
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.pipeline.inspecting import announce
+from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import recipe_members
-from jaxmed.pipeline.tuning import Loaded, Tuner
+from jaxmed.pipeline.tuning import Tuner
 from jaxmed.plugins import is_reference, load_reference
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Recipe
@@ -58,7 +59,8 @@ def tuning_problem(
     chosen = lookup(members, member or next(iter(members)), "member")
     if not chosen.space:
         raise JaxmedError(f"{chosen.name} has no hyperparameters to search: choose another recipe")
-    dataset, loaded = read_dataset(data, progress, **options), Loaded.of(chosen, weights)
+    dataset = read_dataset(data, progress, **options)
+    loaded = Loaded.of(chosen.sized(len(dataset)), weights)
     split = split_dataset(dataset, seed)
     announce(dataset, split, progress)
     tuner = Tuner(loaded, dataset, split, progress=progress)

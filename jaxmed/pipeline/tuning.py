@@ -1,65 +1,42 @@
 """From a recipe's member to its trained model: encode, search, and train the winner."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxmed.data import Dataset, Split
+from jaxmed import hardware
+from jaxmed.data import Dataset, Split, inner_splits
 from jaxmed.errors import JaxmedError
-from jaxmed.models import NETWORKS, Weights, load_trunk
+from jaxmed.models import NETWORKS, Weights
 from jaxmed.pipeline.channels import select_channels
-from jaxmed.pipeline.model import Blueprint, Model
+from jaxmed.pipeline.loading import Loaded, encode_rows
+from jaxmed.pipeline.model import Blueprint, Model, Trained, batches
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Autoencoder, Member
 from jaxmed.search import Trial, best_trial, run_search
-from jaxmed.training import PLAIN, Candidate, Encoder, Examples, Outcome, Stage, Trainer, Views
-
-
-class Loaded(NamedTuple):
-    """A member whose trunk is divided into an encoder and weights that its network starts from."""
-
-    member: Member
-    encoder: Encoder
-    inherited: Weights
-
-    @classmethod
-    def of(cls, member: Member, weights: str | Path | None = None) -> "Loaded":
-        trunk, inherited = None, Weights()
-        if member.trunk:
-            trunk, inherited = NETWORKS[member.network].divide(load_trunk(member.trunk, weights))
-        return cls(member, Encoder(trunk, member.image_size, member.preprocessing), inherited)
-
-    @property
-    def views(self) -> Views:
-        augmented = self.encoder.trunk is not None and self.member.views
-        return Views(self.member.views, self.member.augmentation) if augmented else PLAIN
+from jaxmed.training import Candidate, Examples, Outcome, Stage, Trainer, Views, fit_each
+from jaxmed.training.cache import Rows
 
 
 class Tuned(NamedTuple):
-    """``curves`` says how the training went, in plain values for ``run.json``."""
+    """A member's model, and how it came about.
+
+    Attributes:
+        curves: How the training went, in plain values for ``run.json``.
+        held_out: For each image of the data set, the probabilities of a network that it validated.
+            The other images have NaN.
+    """
 
     model: Model
     trials: list[Trial]
     curves: dict[str, Any]
-
-
-def encode_examples(
-    encoder: Encoder,
-    dataset: Dataset,
-    rows: np.ndarray,
-    views: Views,
-    progress: Progress,
-    stage: str,
-) -> Examples:
-    paths = [dataset.records[row].path for row in rows]
-    digests = [dataset.digests[row] for row in rows]
-    return Examples(encoder.cached(paths, digests, views, progress, stage), dataset.labels[rows])
+    held_out: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -72,7 +49,8 @@ class Tuner:
     schedule: str | None = None
     progress: Progress = SILENT
 
-    def tune(self, key: PRNGKeyArray) -> Tuned:
+    def tune(self, key: PRNGKeyArray, seed: int = 0) -> Tuned:
+        """``seed`` deals the inner folds."""
         member, encoder, inherited = self.loaded
         curves: dict[str, Any] = {}
         training_key, search_key = jax.random.split(key)
@@ -81,30 +59,48 @@ class Tuner:
                 member.autoencoder, jax.random.fold_in(key, 2)
             )
             member = replace(member, fixed={**member.fixed, **found})
-        trainer = self.trainer(member.network, member.largest(), training_key, inherited)
-        trials = self.search(member, trainer, search_key) if member.space else []
+        splits = inner_splits(self.dataset, self.split, member.inner_folds, seed)
+        folds = [replace(self, split=split) for split in splits]
+        trainers = [
+            fold.trainer(member.network, member.largest(), training_key, inherited, len(folds))
+            for fold in folds
+        ]
+        trials = self.search(member, trainers, search_key) if member.space else []
         winner = best_trial(trials).values if trials else {}
-        final = self._fit(trainer, member.candidate(winner), member.stages, "training")
-        among = f", best of {len(trials)} candidates" if trials else ""
+        finals = self._fit(trainers, member.candidate(winner), member.stages, "training")
+        final, among = _mean(finals), f", best of {len(trials)} candidates" if trials else ""
         self.progress.note(f"{member.name}: validation loss {final.fitness:.3f}{among}")
         blueprint = Blueprint(
-            member.trunk,
-            member.network,
-            member.image_size,
-            trainer.shape,
-            len(self.dataset.classes),
-            {**member.fixed, **winner},
-            member.preprocessing,
+            trunk=member.trunk,
+            reading=member.reading,
+            network=member.network,
+            image_size=member.image_size,
+            shape=trainers[0].shape,
+            classes=len(self.dataset.classes),
+            hyperparameters={**member.fixed, **winner},
+            preprocessing=member.preprocessing,
+            views=self.loaded.test_views.augmented,
+            augmentation=asdict(member.augmentation),
         )
+        pairs = zip(trainers, finals, strict=True)
+        model = Model(
+            blueprint, encoder, [Trained(t.preparation, o.weights or {}) for t, o in pairs]
+        )
+        held_out = np.full((len(self.dataset), blueprint.classes), np.nan, np.float32)
+        for fold, split in enumerate(splits):
+            encoded = batches(self._encode("validation", split.validation, model.views))
+            held_out[split.validation] = np.vstack([model.probabilities(b, fold) for b in encoded])
         return Tuned(
-            Model(blueprint, encoder, trainer.preparation, final.weights or {}),
+            model,
             trials or [Trial(0, dict(member.fixed), final.fitness, final.status, final.seconds)],
-            curves | {"history": _by_column(final, "accuracy")},
+            curves | {"histories": [_by_column(outcome, "accuracy") for outcome in finals]},
+            held_out,
         )
 
     def trainer(
-        self, network: str, largest: Candidate, key: PRNGKeyArray, inherited: Weights
+        self, network: str, largest: Candidate, key: PRNGKeyArray, inherited: Weights, of: int = 1
     ) -> Trainer:
+        """Return a trainer for this split, as one ``of`` so many that share the device."""
         member, encoder, _ = self.loaded
         return Trainer(
             NETWORKS[network],
@@ -115,40 +111,44 @@ class Tuner:
             inherited=inherited,
             augmentation=member.augmentation if encoder.trunk is None else None,
             schedule=self.schedule,
+            room=hardware.example_bytes() // of,
         )
 
-    @functools.cached_property
-    def _examples(self) -> tuple[Examples, Examples]:
-        def encode(part: str, rows: np.ndarray, views: Views) -> Examples:
-            stage = f"{self.loaded.member.name}: encoding {part} images"
-            return encode_examples(
-                self.loaded.encoder, self.dataset, rows, views, self.progress, stage
-            )
-
-        training = encode("training", self.split.train, self.loaded.views)
-        return training, encode("validation", self.split.validation, PLAIN)
-
-    def search(self, member: Member, trainer: Trainer, key: PRNGKeyArray) -> list[Trial]:
-        work = member.search.population * member.search.generations * member.search_epochs
+    def search(self, member: Member, trainers: Sequence[Trainer], key: PRNGKeyArray) -> list[Trial]:
+        each = member.search_epochs * len(trainers)
+        work = member.search.population * member.search.generations * each
         with self.progress.stage(f"{member.name}: searching", work) as advance:
 
             def score(generation: list[dict[str, Any]]) -> list[Outcome]:
-                advance((member.search.population - len(generation)) * member.search_epochs)
-                return trainer.score(
-                    [*map(member.candidate, generation)], member.audition(), advance
-                )
+                advance((member.search.population - len(generation)) * each)
+                candidates = [*map(member.candidate, generation)]
+                by_fold = [one.score(candidates, member.audition(), advance) for one in trainers]
+                return [*map(_mean, zip(*by_fold, strict=True))]
 
             return run_search(member.space, score, member.search, key)
 
+    @functools.cached_property
+    def _examples(self) -> tuple[Examples, Examples]:
+        def examples(part: str, rows: np.ndarray, views: Views) -> Examples:
+            inputs, reading = self._encode(part, rows, views), self.loaded.member.reading
+            return Examples(inputs.field(reading) if reading else inputs, self.dataset.labels[rows])
+
+        training = examples("training", self.split.train, self.loaded.views)
+        return training, examples("validation", self.split.validation, self.loaded.test_views)
+
+    def _encode(self, part: str, rows: np.ndarray, views: Views) -> Rows:
+        stage = f"{self.loaded.member.name}: encoding {part} images"
+        return encode_rows(self.loaded.encoder, self.dataset, rows, views, self.progress, stage)
+
     def _fit(
-        self, trainer: Trainer, candidate: Candidate, stages: tuple[Stage, ...], doing: str
-    ) -> Outcome:
-        name = self.loaded.member.name
-        with self.progress.stage(f"{name}: {doing}", sum(s.epochs for s in stages)) as advance:
-            (outcome,) = trainer.fit([candidate], stages, advance)
-        if outcome.status != "ok":
+        self, trainers: Sequence[Trainer], candidate: Candidate, stages: Sequence[Stage], doing: str
+    ) -> list[Outcome]:
+        name, work = self.loaded.member.name, len(trainers) * sum(s.epochs for s in stages)
+        with self.progress.stage(f"{name}: {doing}", work) as advance:
+            outcomes = fit_each(trainers, candidate, stages, advance)
+        if _mean(outcomes).status != "ok":
             raise JaxmedError(f"{name} diverged while {doing}")
-        return outcome
+        return outcomes
 
     def _pretrain(
         self, autoencoder: Autoencoder, key: PRNGKeyArray
@@ -157,7 +157,7 @@ class Tuner:
         member, (training_key, search_key) = self.loaded.member, jax.random.split(key)
         candidate = Candidate.of(autoencoder.hyperparameters)
         trainer = self.trainer("unet", candidate, training_key, {})
-        unet = self._fit(trainer, candidate, (autoencoder.stage,), "training the autoencoder")
+        (unet,) = self._fit([trainer], candidate, [autoencoder.stage], "training the autoencoder")
         encoder = {
             path: w for path, w in (unet.weights or {}).items() if path.startswith("encoder/")
         }
@@ -172,6 +172,13 @@ class Tuner:
             "selection_costs": selection.history.tolist(),
         }
         return encoder, {"features": features, "kept": kept}, curves
+
+
+def _mean(by_fold: Sequence[Outcome]) -> Outcome:
+    """Return a candidate's outcome over the folds. If it diverged in one, it diverged."""
+    worst = max(by_fold, key=lambda outcome: outcome.fitness)
+    fitness = statistics.fmean(outcome.fitness for outcome in by_fold)
+    return Outcome(fitness, worst.status, (), sum(outcome.seconds for outcome in by_fold))
 
 
 def _by_column(outcome: Outcome, metric: str) -> Mapping[str, list[float | None]]:

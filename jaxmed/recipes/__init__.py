@@ -1,6 +1,7 @@
 """One short declarative file for each system. docs/recipes.md lists their departures."""
 
 from jaxmed.models import TRUNKS
+from jaxmed.recipes.auto import auto
 from jaxmed.recipes.densenet_hybwwoa import densenet_hybwwoa
 from jaxmed.recipes.dpcnn import dpcnn
 from jaxmed.recipes.member import Autoencoder, Budget, Member, Recipe
@@ -10,6 +11,7 @@ from jaxmed.recipes.vitnet import vitnet
 from jaxmed.recipes.woaenet import woaenet
 
 RECIPES: dict[str, Recipe] = {
+    "auto": auto,
     "woaenet": woaenet,
     "vitnet": vitnet,
     "mgwo-cnn": mgwo_cnn,

@@ -40,10 +40,15 @@ class Member:
     Attributes:
         trunk: A pretrained trunk from ``models.TRUNKS``, or None. The network says how much of it
             stays frozen and cached.
+        reading: ``"levels"`` or ``"patches"``, to read its middle layers and not its output.
         network: What trains, from ``models.NETWORKS``.
         preprocessing: Steps from ``data.preprocessing.STEPS``, each with its arguments.
         views: The augmented views of each training image that go through a frozen trunk. Without
             one, every draw is augmented anew.
+        most_views: If given, a large data set gets fewer views, to stay within so many in all.
+        tests_on_views: Whether a prediction is the mean over an image's views.
+        inner_folds: With more than one, a candidate's fitness is its mean over so many folds of the
+            training data, and the winner's networks from all the folds vote.
         autoencoder: If there is one, ``search`` also picks among its channels.
         fixed: The hyperparameters that are not searched.
         search_epochs: How long a candidate trains before its validation loss is taken.
@@ -53,11 +58,15 @@ class Member:
 
     name: str
     trunk: str | None = None
+    reading: str | None = None
     network: str
     image_size: int
     preprocessing: Steps = field(default_factory=dict)
     augmentation: Augmentation
     views: int = 0
+    most_views: int | None = None
+    tests_on_views: bool = False
+    inner_folds: int = 1
     autoencoder: Autoencoder | None = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
     space: Space = field(default_factory=dict)
@@ -77,6 +86,11 @@ class Member:
     def audition(self) -> Stage:
         """Return the stage that the search's candidates train in."""
         return replace(self.stages[0], epochs=self.search_epochs)
+
+    def sized(self, images: int) -> "Member":
+        """Return it with as many views as a data set of this size gets."""
+        room = self.views if self.most_views is None else max(self.most_views // images - 1, 0)
+        return replace(self, views=min(self.views, room))
 
     def as_baseline(self, **changes: Any) -> "Member":
         return replace(self, baseline=True, **changes)

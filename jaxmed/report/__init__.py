@@ -1,7 +1,10 @@
 """Tables and figures for people, from the numbers that they are handed."""
 
+from jaxmed.report.cases import CASES_START, Case, save_cases
 from jaxmed.report.figures import save_convergence, save_critical_difference
 from jaxmed.report.inspection import inspection_table
+from jaxmed.report.page import REPORT_START, save_report
+from jaxmed.report.run import Run
 from jaxmed.report.spreadsheet import save_csv, write_csv
 from jaxmed.report.standings import (
     Standings,
@@ -10,18 +13,24 @@ from jaxmed.report.standings import (
     statistics,
     summary_rows,
 )
-from jaxmed.report.summary import summary_table
+from jaxmed.report.summary import summary
 
 __all__ = [
+    "CASES_START",
+    "REPORT_START",
+    "Case",
+    "Run",
     "Standings",
     "inspection_table",
     "latex_table",
+    "save_cases",
     "save_convergence",
     "save_critical_difference",
     "save_csv",
+    "save_report",
     "standings_table",
     "statistics",
+    "summary",
     "summary_rows",
-    "summary_table",
     "write_csv",
 ]

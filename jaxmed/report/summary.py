@@ -1,60 +1,68 @@
-"""The table that closes a run."""
+"""What closes a run in the terminal."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from rich import box
+from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-HEADINGS = {
-    "accuracy": "accuracy",
-    "precision": "precision",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "f1": "F1",
-}
+from jaxmed.errors import listing
+from jaxmed.report.numbers import HEADINGS, p_value, percent, span, with_span
+from jaxmed.report.run import Scores, model_rows
+
+COLUMNS = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "f1": "F1", "auc": "AUC"}
+CLASS_COLUMNS = ("sensitivity", "specificity", "precision")
 
 
-def summary_table(metrics: Mapping[str, Any]) -> Table:
-    """Lay out ``metrics.json``: members, ensemble and baselines, with 95% intervals below."""
-    table = Table(
-        title=f"Test set: {metrics['images']} images, split by {metrics['split_by']}",
-        caption="Percent, with 95% intervals. All but accuracy are means over the classes."
-        " Gap: accuracy less the bold row's.",
-        title_justify="left",
-        caption_justify="left",
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-        collapse_padding=True,
-    )
-    table.add_column("model", no_wrap=True)
-    for heading in (*HEADINGS.values(), "gap"):
-        table.add_column(heading, justify="right", overflow="fold")
+def summary(metrics: Scores) -> Group:
+    """Lay out ``metrics.json``: the models, the classes, and what a reader must know."""
+    return Group(_models(metrics), _classes(metrics), Text("\n".join(_remarks(metrics))))
 
-    def add(name: Text, scores: Mapping[str, Any]) -> None:
-        gap = 100 * (scores["accuracy"] - metrics["accuracy"])
-        table.add_row(name, *_cells(scores), f"{gap:+.1f}")
 
-    first, *others = members = metrics["members"]
-    for name in members if others else []:
-        add(Text(name), members[name])
-    table.add_row(Text("ensemble" if others else first), *_cells(metrics), style="bold")
-    for name, scores in metrics["baselines"].items():
-        add(Text.assemble(name, "\n", ("baseline", "dim")), scores)
-    for name in metrics["skipped_baselines"]:
-        table.add_row(Text.assemble(name, "\n", ("skipped", "dim")))
+def _models(metrics: Scores) -> Table:
+    test = f"Pooled over {len(metrics['folds'])} folds" if metrics["folds"] else "Test set"
+    table = _table("model", *COLUMNS.values(), "gap", "p")
+    table.title = f"{test}: {metrics['images']} images, split by {metrics['split_by']}"
+    for name, role, scores, comparison in model_rows(metrics):
+        label = Text.assemble(name, ("\nbaseline" if role == "baseline" else "", "dim"))
+        gap = comparison and (f"{100 * comparison['difference']:+.1f}", p_value(comparison["p"]))
+        cells = (_cell(scores, column) for column in COLUMNS)
+        table.add_row(label, *cells, *gap or (), style="bold" if role == "ensemble" else None)
+    for name in metrics.get("skipped_baselines", ()):
+        table.add_row(Text.assemble(name, ("\nskipped", "dim")))
     return table
 
 
-def _cells(scores: Mapping[str, Any]) -> list[Text]:
-    cells = []
-    for name in HEADINGS:
-        low, high = scores["intervals"][name]
-        value = "undefined" if scores[name] is None else f"{100 * scores[name]:.1f}"
-        interval = (
-            "undefined" if low is None else f"{math.floor(100 * low)}–{math.ceil(100 * high)}"
+def _classes(metrics: Scores) -> Table:
+    table = _table("class", *map(HEADINGS.__getitem__, CLASS_COLUMNS))
+    for name, scores in metrics["classes"].items():
+        table.add_row(Text(name), *(_cell(scores, column, " ") for column in CLASS_COLUMNS))
+    return table
+
+
+def _remarks(metrics: Scores) -> Iterator[str]:
+    yield "Percent, with 95% intervals. Gap and p compare accuracy with the bold row's."
+    if "accuracy" in (patients := metrics.get("by_patient", {})):
+        yield f"By patient: accuracy {with_span(patients, 'accuracy')} of {patients['images']}."
+    if point := metrics.get("operating_point"):
+        yield (
+            f"Positive ({listing(point['positive'])}), at the operating point: sensitivity"
+            f" {with_span(point, 'sensitivity')}, specificity {with_span(point, 'specificity')}."
         )
-        cells.append(Text.assemble(value, "\n", (interval, "dim")))
-    return cells
+    for column, strata in metrics["by"].items():
+        each = (f"{value} {with_span(scores, 'accuracy')}" for value, scores in strata.items())
+        yield f"Accuracy by {column}: {listing(each)}."
+    yield from metrics["warnings"]
+
+
+def _table(first: str, *headings: str) -> Table:
+    table = Table(title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def _cell(scores: Scores, name: str, between: str = "\n") -> Text:
+    return Text.assemble(percent(scores[name]), between, (span(scores, name), "dim"))

@@ -7,7 +7,7 @@ from jaxmed.training.feed import Examples, draw_epoch
 from jaxmed.training.preparation import Preparation
 from jaxmed.training.schedules import SCHEDULES, Schedule, Threaded, Vmapped, find_schedule
 from jaxmed.training.stages import Measured, Stage
-from jaxmed.training.trainer import Trainer
+from jaxmed.training.trainer import Trainer, fit_each
 
 __all__ = [
     "PLAIN",
@@ -27,4 +27,5 @@ __all__ = [
     "cache_folder",
     "draw_epoch",
     "find_schedule",
+    "fit_each",
 ]

@@ -9,7 +9,7 @@ import hashlib
 import itertools
 import os
 import uuid
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +35,18 @@ class Rows:
         self.shape = (len(places), *places[0][0].shape[1:])
         self.dtype = places[0][0].dtype
 
-    def __getitem__(self, images: np.ndarray) -> np.ndarray:
-        return np.stack([shard[row] for shard, row in map(self._places.__getitem__, images)])
+    def __getitem__(self, images: np.ndarray | tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """Return whole rows, or else one view of each."""
+        images, *views = images if isinstance(images, tuple) else (images,)
+        places = zip(map(self._places.__getitem__, images), *views, strict=True)
+        return np.stack([shard[row, *view] for (shard, row), *view in places])
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (shard[row] for shard, row in self._places)
+
+    def field(self, name: str) -> "Rows":
+        """Return one field of rows that are records. The others are never read."""
+        return Rows([(shard[name], row) for shard, row in self._places])
 
 
 def fetch(

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, UInt32
 from jaxmed import hardware
 from jaxmed.data import Augmentation, Source, read_image
 from jaxmed.data.preprocessing import Steps, pad_to_square, preprocess
-from jaxmed.models import Trunk
+from jaxmed.models import Trunk, grad_cam
 from jaxmed.progress import SILENT, Advance, Progress, ignore
 from jaxmed.training import cache
 from jaxmed.training.cost import Cost
@@ -42,23 +42,28 @@ class Encoder:
 
     An augmented view depends on the image's pixels and nothing else, so a cached one serves every
     seed and every split. Feature maps and preprocessed pixels are large, and come as float16.
+
+    A ``deep`` one reads the trunk's middle layers. Each view is then a record of its readings.
     """
 
-    def __init__(self, trunk: Trunk | None, image_size: int, steps: Steps | None = None) -> None:
-        self.trunk, self.image_size, self._steps = trunk, image_size, steps or {}
+    def __init__(
+        self, trunk: Trunk | None, image_size: int, steps: Steps | None = None, deep: bool = False
+    ) -> None:
+        self.trunk, self.image_size, self._steps, self._deep = trunk, image_size, steps or {}, deep
         self._weights, structure = jax.tree.flatten(trunk)
-        self._features = _trunk_program(structure)
+        self._features = _trunk_program(structure, deep)
+        self._trunk_cam = functools.partial(_trunk_cam, structure, self._weights)
         self._preprocess = _preprocessing_program(json.dumps(self._steps))
         self._batch = 1 if hardware.on_cpu() else ACCELERATOR_BATCH
 
-    def plan(self) -> tuple[jax.ShapeDtypeStruct, Cost]:
-        """Return the shape and type of one view, and what the trunk spends on it."""
+    def plan(self) -> tuple[np.ndarray, Cost]:
+        """Return one blank view, and what the trunk spends on it."""
         shape = (self.image_size, self.image_size, 3)
         if self.trunk is None:
-            return jax.ShapeDtypeStruct(shape, np.float16 if self._steps else np.uint8), Cost(0, 0)
+            return np.zeros(shape, np.float16 if self._steps else np.uint8), Cost(0, 0)
         pixels = jax.ShapeDtypeStruct((self._batch, *shape), np.float32)
         traced = self._features.trace(self._weights, pixels)
-        view = jax.ShapeDtypeStruct(traced.out_info.shape[1:], traced.out_info.dtype)
+        view = _packed(jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), traced.out_info))[0]
         return view, Cost(*(amount // self._batch for amount in Cost.of(traced.jaxpr.jaxpr)))
 
     def count_missing(self, digests: Sequence[str], views: Views = PLAIN) -> int:
@@ -88,21 +93,45 @@ class Encoder:
         batch = self._batch
 
         def encode_batch(start: int) -> np.ndarray:
-            images = [self._read(source) for source in sources[start : start + batch]]
-            pixels = np.stack(images + images[-1:] * (batch - len(images)))
-            plain = np.asarray(self._preprocess(pixels)) if self._steps else pixels
+            images = sources[start : start + batch]
+            pixels, plain = self._read_batch(images)
             if self.trunk is None:
                 return plain[: len(images), None]
-            shown: list[Any] = [plain.astype(np.float32) * (255 if self._steps else 1)]
+            shown: list[Any] = [plain]
             for view in range(views.augmented):
                 keys = np.array([(zlib.crc32(image), view) for image in pixels], np.uint32)
                 shown.append(_augment(views.augmentation, shown[0], keys))
-            features = [self._features(self._weights, view) for view in shown]
+            features = [_packed(self._features(self._weights, view)) for view in shown]
             return np.stack(features, axis=1)[: len(images)]
 
         for rows in hardware.thread_map(encode_batch, range(0, len(sources), batch)):
             advance(len(rows))
             yield from rows
+
+    def trace_back(
+        self, source: Source, reading: str | None, slope: np.ndarray, side: int
+    ) -> Float[np.ndarray, "side side"]:
+        """Return an image's Grad-CAM, given the evidence's ``slope`` along the trunk's features."""
+        return np.asarray(self._trunk_cam(reading, side, self._read_batch([source])[1][:1], slope))
+
+    def unpad(self, square: np.ndarray, source: Source) -> np.ndarray:
+        """Stretch a map over the input so that it spans the image, without any padding."""
+        if "pad_to_square" not in self._steps:
+            return square
+        side = len(square)
+        spans = read_image(source, side, stretch=False).shape[:2]
+        return square[
+            np.ix_(*((side - span) // 2 + np.arange(side) * span // side for span in spans))
+        ]
+
+    def _read_batch(self, sources: Sequence[Source]) -> tuple[np.ndarray, np.ndarray]:
+        """Return a full batch as it was read, and as a trunk or else a network takes it."""
+        images = [self._read(source) for source in sources]
+        pixels = np.stack(images + images[-1:] * (self._batch - len(images)))
+        plain = np.asarray(self._preprocess(pixels)) if self._steps else pixels
+        if self.trunk is not None:
+            plain = plain.astype(np.float32) * (255 if self._steps else 1)
+        return pixels, plain
 
     def _read(self, source: Source) -> np.ndarray:
         if "pad_to_square" not in self._steps:
@@ -113,21 +142,49 @@ class Encoder:
     @functools.cached_property
     def _identity(self) -> str:
         settings = (REVISION, PIL.__version__, jax.default_backend(), self.image_size, self._steps)
-        digest = hashlib.sha256(repr(settings).encode())
+        digest = hashlib.sha256(repr((*settings, self._deep)).encode())
         for array in self._weights:
             digest.update(np.asarray(array).tobytes())
         return digest.hexdigest()
 
 
 @functools.cache
-def _trunk_program(structure: Any) -> Any:
+def _trunk_program(structure: Any, deep: bool) -> Any:
     """Take the weights as a list: flattening a module at each call would cost a millisecond."""
 
-    def features(weights: list[Array], pixels: Pixels) -> Float[Array, "batch ... feature"]:
-        features = jax.tree.unflatten(structure, weights)(pixels / 255)
+    def features(weights: list[Array], pixels: Pixels) -> Array | dict[str, Array]:
+        trunk = jax.tree.unflatten(structure, weights)
+        if deep:
+            return trunk.read(pixels / 255)
+        features = trunk(pixels / 255)
         return features if features.ndim == 2 else features.astype(np.float16)
 
     return hardware.program(features, one_core=True)
+
+
+def _packed(features: Any) -> np.ndarray:
+    if not isinstance(features, dict):
+        return np.asarray(features)
+    fields = [(name, array.dtype, array.shape[1:]) for name, array in features.items()]
+    return np.array([*zip(*jax.device_get(features).values(), strict=True)], fields)
+
+
+@functools.partial(hardware.program, one_core=True, static_argnums=(0, 2, 3))
+def _trunk_cam(
+    structure: Any,
+    weights: list[Array],
+    reading: str | None,
+    side: int,
+    pixels: Pixels,
+    slope: Array,
+) -> Float[Array, "side side"]:
+    def evidence() -> Array:
+        trunk = jax.tree.unflatten(structure, weights)
+        return (
+            slope * (trunk.read(pixels / 255)[reading] if reading else trunk(pixels / 255))
+        ).sum()
+
+    return grad_cam(evidence, side)[0]
 
 
 @functools.cache

@@ -18,13 +18,13 @@ BLOCK_BYTES = 64 << 20
 
 
 class Inputs(Protocol):
-    """An array, or anything that gives one when indexed by image: [image, view, ...]."""
+    """An array, or anything that gives one when indexed by image or by image and view."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
     def dtype(self) -> np.dtype: ...
-    def __getitem__(self, images: np.ndarray, /) -> np.ndarray: ...
+    def __getitem__(self, images: np.ndarray | tuple[np.ndarray, np.ndarray], /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -78,18 +78,23 @@ class Block(NamedTuple):
 
 
 class Feed:
-    """Serves epochs in blocks: one, from the device's own copy, if that fits in ``room`` bytes."""
+    """Serves epochs in blocks: one, from the device's own copy, if that fits in ``room`` bytes.
+
+    That copy is padded to a round size, so that the folds of a data set share their programs.
+    """
 
     def __init__(self, examples: Examples, room: int, largest_batch: int) -> None:
         self.examples = examples
         count, views, *shape = examples.inputs.shape
-        image_bytes = views * math.prod(shape) * examples.inputs.dtype.itemsize
+        view_bytes = math.prod(shape) * examples.inputs.dtype.itemsize
+        step = 1 << max(count.bit_length() - 2, 0)
         self._resident = None
-        self._length, self._overhang = count, 0
-        if count * image_bytes <= room:
-            self._resident = jax.device_put(examples.inputs[np.arange(count)].reshape(-1, *shape))
+        self._length, self._overhang = math.ceil(count / step) * step, 0
+        if self._length * views * view_bytes <= room:
+            padded = examples.inputs[np.arange(self._length) % count]
+            self._resident = jax.device_put(padded.reshape(-1, *shape))
         else:
-            self._length = max(min(room, BLOCK_BYTES) // image_bytes, 1)
+            self._length = min(max(min(room, BLOCK_BYTES) // view_bytes, 1), self._length)
             self._overhang = largest_batch - 1
 
     @functools.cached_property
@@ -105,7 +110,7 @@ class Feed:
             images, views = epoch.images[draws], epoch.views[draws]
             if self._resident is None:
                 rows = np.arange(len(draws))
-                inputs: Any = self.examples.inputs[images][rows, views]
+                inputs: Any = self.examples.inputs[images, views]
             else:
                 inputs, rows = self._resident, images * self.examples.inputs.shape[1] + views
             labels = self.examples.labels[images]

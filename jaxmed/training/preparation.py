@@ -1,5 +1,7 @@
 """From stored inputs to what a network reads."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,8 @@ from jaxtyping import Array, Float, Key, Shaped
 
 from jaxmed.data import Augmentation
 from jaxmed.training.feed import Inputs
+
+MOST_NUMBERS = 40_000_000
 
 
 @struct.dataclass
@@ -20,11 +24,12 @@ class Preparation:
 
     @classmethod
     def fit(cls, inputs: Inputs, augmentation: Augmentation | None = None) -> "Preparation":
-        """Take the statistics from the plain views of the training inputs."""
-        count, channels = inputs.shape[0], inputs.shape[-1]
-        moments = np.zeros((2, channels))
-        for images in np.array_split(np.arange(count), -(-count // 64)):
-            values = inputs[images][:, 0].reshape(-1, channels).astype(float)
+        """Take the statistics from the plain views of the training inputs, or of enough of them."""
+        stride = math.ceil(inputs.shape[0] * math.prod(inputs.shape[2:]) / MOST_NUMBERS)
+        sample, channels = np.arange(0, inputs.shape[0], stride), inputs.shape[-1]
+        moments, count = np.zeros((2, channels)), len(sample)
+        for images in np.array_split(sample, -(-count // 64)):
+            values = inputs[images, 0 * images].reshape(-1, channels).astype(float)
             moments += np.array([values.mean(0), (values**2).mean(0)]) * len(images) / count
         variance = np.maximum(moments[1] - moments[0] ** 2, 0)
         # The floor keeps a feature that is all but silent in training from shouting later.

@@ -75,7 +75,7 @@ class Trainer:
         schedule: str | Schedule | None = None,
         room: int | None = None,
     ) -> None:
-        room = hardware.device_bytes() // 8 if room is None else room
+        room = hardware.example_bytes() if room is None else room
         prepare = Preparation.fit if network.standardised else Preparation.raw
         self.preparation = prepare(training.inputs, augmentation)
         self.shape = training.inputs.shape[2:]
@@ -209,6 +209,26 @@ class Trainer:
         measure = functools.partial(step.validate, family, bucket.widths, rows, self.preparation)
         blocks = feed.blocks(feed.in_order)
         return _mean((measure(block, hyper.settings, state.weights) for block in blocks), feed)
+
+
+def fit_each(
+    trainers: Sequence[Trainer],
+    candidate: Candidate,
+    stages: Sequence[Stage],
+    advance: Advance = ignore,
+) -> list[Outcome]:
+    """Fit one candidate with each trainer, as many at a time as their schedule runs."""
+    job = _Job(stages, True, advance, threading.Event())
+    chunks = [trainer._plan([candidate], job)[0] for trainer in trainers]
+    workers = trainers[0]._schedule.workers(chunks[0].family, chunks[0].bucket)
+
+    def train(fold: int) -> Outcome:
+        return trainers[fold]._train(chunks[fold], [candidate], job)[0]
+
+    try:
+        return [*hardware.thread_map(train, range(len(trainers)), workers)]
+    finally:
+        job.abandoned.set()
 
 
 def _hyper(family: Family, bucket: Bucket, candidate: Candidate) -> Hyper:

@@ -22,6 +22,8 @@ from jaxmed.errors import JaxmedError, listing
 # A path or "tfds:NAME"; images; or a tuple of images, labels and perhaps groups.
 Data = str | os.PathLike[str] | np.ndarray | Sequence[Any]
 
+IMAGES_ONLY = Options(split_by_image=True)
+
 
 def describe(data: Data) -> str:
     return os.fspath(data) if isinstance(data, str | os.PathLike) else "the data"
@@ -47,12 +49,14 @@ def list_labelled(data: Data, options: Options) -> Listing:
         raise JaxmedError(f"{data} is a folder and has no columns: name its sheet with --labels")
     else:
         found = read_layout(_list_folder(_existing(data), training=True), _existing(data))
+    if options.strata and not all(record.strata for record in found.records):
+        raise JaxmedError("--by needs a manifest or a sheet to take its column from")
     if options.group_pattern:
         group_by_pattern(found, options.group_pattern)
     return found
 
 
-def list_images(*inputs: Any, path_column: str | None = None) -> Listing:
+def list_images(*inputs: Any, options: Options = IMAGES_ONLY) -> Listing:
     """List the images in files, folders, arrays or anything else that ``fit`` reads, in order."""
     found = Listing()
     for is_file, run in itertools.groupby(inputs, _is_image_file):
@@ -62,7 +66,7 @@ def list_images(*inputs: Any, path_column: str | None = None) -> Listing:
             continue
         for one in run:
             if isinstance(one, str | os.PathLike):
-                listed = _list_collection(one, Options(path_column=path_column), training=False)
+                listed = _list_collection(one, options, training=False)
                 found.extend(listed or _list_folder(_existing(one), training=False))
             else:
                 found.records.append(Record(as_source(one), f"images[{len(found.records)}]"))

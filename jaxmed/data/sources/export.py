@@ -21,6 +21,7 @@ def join_sheet(found: Listing, sheet: Path, options: Options) -> Listing:
     table = read_table(sheet, options.columns, ["group", "path"], ["label"])
     key = "path" if "path" in table.cells else "group"
     rows = _index_rows(table, key)
+    strata = dict(zip(map(_key, table.cells[key]), table.strata(options.strata), strict=True))
     if not found.records:
         return found
     if key == "path":
@@ -36,7 +37,7 @@ def join_sheet(found: Listing, sheet: Path, options: Options) -> Listing:
     for record, name in zip(records, keys, strict=True):
         if name:
             said = {field: cell for field, cell in rows[name].items() if field != "path"}
-            found.records.append(record._replace(**said))
+            found.records.append(record._replace(**said, strata=strata[name]))
         else:
             found.skipped.append(Omission(record.name, f"no row in {sheet.name}"))
     matched = {*keys}

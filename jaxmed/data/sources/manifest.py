@@ -10,14 +10,15 @@ from jaxmed.data.sources.table import read_table
 
 def list_manifest(file: Path, options: Options, *, training: bool) -> Listing:
     """Paths are relative to the manifest. One that is a folder stands for all the images in it."""
-    fields: tuple[str, ...] = COLUMNS if training else ("path",)
-    table = read_table(file, options.columns, *[[field] for field in fields[:2]])
+    fields: tuple[str, ...] = COLUMNS if training else ("path", "group")
+    table = read_table(file, options.columns, ["path"], *[["label"]] * training)
     if options.split_by_image or options.group_pattern:
         fields = tuple(field for field in fields if field != "group")
     listed, folders = Listing(), Listing()
-    for line, row in zip(table.lines, table.rows(*fields), strict=True):
+    rows = zip(table.lines, table.rows(*fields), table.strata(options.strata), strict=True)
+    for line, row, strata in rows:
         name = row.pop("path").replace("\\", "/")
-        record = Record(file.parent / name, name, **row)
+        record = Record(file.parent / name, name, **row, strata=strata)
         if training and not record.label:
             listed.skipped.append(Omission(name or f"{file.name} line {line}", "no label"))
         elif (file.parent / name).is_dir():

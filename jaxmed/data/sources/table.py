@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxmed.data.classes import fold_text
 from jaxmed.data.record import cause
 from jaxmed.data.sources.headings import HEADINGS, find_columns, plain, split_named
 from jaxmed.errors import JaxmedError, listing
 
 SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xls", ".xlsm", ".xlsx"})
-MOST_TITLE_ROWS = 20
+MOST_TITLE_ROWS, MOST_STRATA = 20, 30
 MEANINGS = {"path": "paths", "label": "labels", "group": "patients"}
 
 Rows = list[tuple[int, list[str]]]
@@ -23,12 +24,16 @@ Rows = list[tuple[int, list[str]]]
 
 @dataclass(frozen=True)
 class Table:
-    """The cells and the heading of each field that has a column, and the line of each row."""
+    """The cells and the heading of each field that has a column, and the line of each row.
+
+    ``columns`` holds every column's cells, by its heading.
+    """
 
     file: Path
     lines: list[int]
     cells: dict[str, list[str]]
     headings: dict[str, str]
+    columns: dict[str, list[str]]
 
     def rows(self, *fields: str) -> list[dict[str, Any]]:
         """Return those of the fields that it has. Only a label may be blank."""
@@ -48,6 +53,24 @@ class Table:
                     )
             columns["split"] = [*map(split_named, columns["split"])]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def strata(self, headings: Sequence[str]) -> list[tuple[str, ...]]:
+        """Return each row's cells under ``headings``, in one spelling. None may identify anyone."""
+        named, columns = {plain(heading): heading for heading in self.columns}, []
+        private = {self.headings.get("path"), self.headings.get("group")}
+        for heading in headings:
+            if plain(heading) not in named:
+                found = listing(self.columns)
+                raise JaxmedError(f"{self.file} has no column {heading!r}: found {found}")
+            spellings: dict[str, str] = {}
+            cells = self.columns[named[plain(heading)]]
+            columns.append([spellings.setdefault(fold_text(cell), cell) for cell in cells])
+            if named[plain(heading)] in private or len(spellings) > MOST_STRATA:
+                raise JaxmedError(
+                    f"--by takes a column of at most {MOST_STRATA} values that names no patient"
+                    f" or file, not {heading!r}"
+                )
+        return [tuple(column[row] for column in columns) for row in range(len(self.lines))]
 
 
 def read_table(file: Path, named: Mapping[str, str], *needs: Sequence[str]) -> Table:
@@ -69,6 +92,7 @@ def read_table(file: Path, named: Mapping[str, str], *needs: Sequence[str]) -> T
         lines=[line for line, _ in rows],
         cells={field: table[position] for field, position in columns.items()},
         headings={field: header[position] for field, position in columns.items()},
+        columns=dict(zip(header, table, strict=True)),
     )
 
 

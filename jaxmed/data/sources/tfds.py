@@ -94,7 +94,7 @@ def _list(name: str, options: Options, training: bool) -> Listing:
             continue
         for index in range(len(examples)):
             example = examples[index] if fields else {}
-            values = {role: text(key, example[key]) for role, key in fields.items()}
+            values: dict[str, Any] = {role: text(key, example[key]) for role, key in fields.items()}
             source = Example(f"{part}[{index}]", examples, index, image, is_float)
             found.records.append(Record(source, source.name, split=split, **values))
     return found

@@ -1,0 +1,80 @@
+"""External validation: a saved run on labelled images from elsewhere."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxmed.data import Data, Dataset, Split, describe_skipped, find_known, fold_text, read_dataset
+from jaxmed.errors import JaxmedError, listing
+from jaxmed.pipeline import records, run_folder
+from jaxmed.pipeline.assessing import Predictions, assess
+from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline.pages import save_results
+from jaxmed.progress import SILENT, Progress
+from jaxmed.report import Run, save_csv
+
+
+def evaluate(
+    run: str | Path,
+    data: Data,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> dict[str, Any]:
+    """Test a run on other labelled images, and return the metrics. Classes are matched by name.
+
+    Images that the run was fitted on, their copies, and the rest of their patients are left out.
+
+    Args:
+        out: The folder for the metrics, the predictions and the pages. Without one, none is saved.
+        options: How to read the data, as in ``fit``.
+    """
+    with output_folder(out, "evaluation", overwrite) as folder:
+        classifier, seen = run_folder.load(run), run_folder.load_seen(run)
+        dataset = _in_classes(read_dataset(data, progress, **options), classifier.classes)
+        known = find_known(seen, [facts.thumbnail for facts in dataset.facts])
+        tainted = np.isin(dataset.groups, dataset.groups[known])
+        if tainted.all():
+            raise JaxmedError("the run was fitted on all of these images or their patients")
+        for line in describe_skipped(dataset.skipped):
+            progress.note(line)
+        rows, left_out = np.flatnonzero(~tainted), np.flatnonzero(tainted)
+        votes = classifier.votes([dataset.records[row].path for row in rows.tolist()], progress)
+        predictions = Predictions.of(classifier, rows, votes)
+        counts = {"fitted_on": int(known.sum()), "same_patient": int((tainted & ~known).sum())}
+        metrics = assess(dataset, predictions, classifier, None)
+        metrics["left_out"] = counts
+        if len(left_out):
+            metrics["warnings"].append(
+                f"Left out: {counts['fitted_on']} images that the run was fitted on or copies of"
+                f" them, and {counts['same_patient']} more of the same patients."
+            )
+        if folder is not None:
+            parts = {"test": rows, "left out": left_out}
+            description = run_folder.read_report(run).description
+            description = {
+                **description,
+                "external": records.describe_data(dataset, options, parts),
+            }
+            split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
+            save_csv(folder / "split.csv", records.split_rows(dataset, split, {}))
+            report, judges = Run(description, metrics, []), [(classifier, rows)]
+            save_results(folder, report, dataset, predictions, judges, {}, progress)
+            run_folder.save_json(folder / "evaluation.json", description)
+    return metrics
+
+
+def _in_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
+    """Number the labels as the run does. The data may lack some of its classes."""
+    known = {fold_text(name): position for position, name in enumerate(classes)}
+    if unknown := [name for name in dataset.classes if fold_text(name) not in known]:
+        raise JaxmedError(
+            f"the run has no class {listing(unknown)}, only {listing(classes)}:"
+            " match them with --rename OLD=NEW, or leave one out with --rename OLD="
+        )
+    positions = np.array([known[fold_text(name)] for name in dataset.classes])
+    return replace(dataset, classes=classes, labels=positions[dataset.labels])

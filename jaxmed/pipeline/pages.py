@@ -1,0 +1,88 @@
+"""What a test leaves for people to read: its metrics, its predictions and its two pages."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxmed import hardware
+from jaxmed.data import Dataset, Source, read_image
+from jaxmed.pipeline import records
+from jaxmed.pipeline.assessing import Predictions
+from jaxmed.pipeline.classifier import Classifier
+from jaxmed.pipeline.run_folder import save_json
+from jaxmed.progress import Progress
+from jaxmed.report import Case, Run, save_cases, save_csv, save_report
+
+MISTAKES, SUCCESSES = 16, 8
+PICTURE_SIDE = 224
+
+Judge = tuple[Classifier, np.ndarray]  # A classifier, and the rows that it was tested on.
+
+
+def save_results(
+    folder: Path,
+    run: Run,
+    dataset: Dataset,
+    predictions: Predictions,
+    judges: Sequence[Judge],
+    folds: records.Folds,
+    progress: Progress,
+) -> None:
+    images = records.image_columns(dataset, folds)
+    margins = None if predictions.margins is None else predictions.margins[:, 0]
+    answers = records.prediction_columns(dataset.classes, predictions.ensemble, margins)
+    pairs = zip(predictions.rows, answers, strict=True)
+    save_csv(folder / "predictions.csv", [images[row] | answer for row, answer in pairs])
+    save_json(folder / "metrics.json", run.metrics)
+    save_report([run], folder / "report.html", folder / "figures")
+
+    def case(position: int) -> Case:
+        row = predictions.rows[position]
+        judge = next(classifier for classifier, rows in judges if row in rows)
+        record, label = dataset.records[row], dataset.classes[dataset.labels[row]]
+        return draw_case(judge, record.path, record.name, predictions.ensemble[position], label)
+
+    chosen = [*_choose(dataset, predictions)]
+    wrong = np.count_nonzero(predictions.ensemble.argmax(1) != dataset.labels[predictions.rows])
+    lead = (
+        f"{wrong} of {len(predictions.rows)} held-out images were called wrongly. The worst"
+        " mistakes come first, from as many patients as possible, and then some right answers."
+    )
+    save_cases(draw_cases(case, chosen, progress), lead, folder / "cases.html")
+
+
+def draw_case(
+    classifier: Classifier, source: Source, name: str, probabilities: np.ndarray, label: str = ""
+) -> Case:
+    named = dict(zip(classifier.classes, probabilities.tolist(), strict=True))
+    predicted = classifier.classes[probabilities.argmax()]
+    picture = read_image(source, PICTURE_SIDE, stretch=False)
+    return Case(name, label, predicted, named, picture, classifier.explain(source, predicted))
+
+
+def draw_cases(draw: Callable[[int], Case], positions: list[int], progress: Progress) -> list[Case]:
+    cases = []
+    with progress.stage("Drawing Grad-CAM", len(positions)) as advance:
+        for case in hardware.thread_map(draw, positions):
+            cases.append(case)
+            advance(1)
+    return cases
+
+
+def _choose(dataset: Dataset, predictions: Predictions) -> Iterator[int]:
+    """Yield the worst mistakes, taking turns by group, and then successes, by turns of class."""
+    labels, groups = dataset.labels[predictions.rows], dataset.groups[predictions.rows]
+    order = np.argsort(predictions.ensemble[np.arange(len(labels)), labels], kind="stable")
+    wrong = predictions.ensemble.argmax(axis=1)[order] != labels[order]
+    mistakes = {*_by_turns(order[wrong], groups)[:MISTAKES]}
+    yield from (position for position in order if position in mistakes)
+    yield from _by_turns(_by_turns(order[~wrong][::-1], groups), labels)[:SUCCESSES]
+
+
+def _by_turns(positions: Iterable[int], kinds: np.ndarray) -> list[int]:
+    """Put each kind's first before any kind's second."""
+    turns: dict[int, Iterator[int]] = defaultdict(itertools.count)
+    return sorted(positions, key=lambda position: next(turns[kinds[position]]))

@@ -1,0 +1,56 @@
+"""``cases.html``: images beside their Grad-CAM."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image
+
+from jaxmed.report.html import data_uri, page_start, save_page
+
+CASES_START = page_start("cases")
+
+Picture = UInt8[np.ndarray, "height width 3"]
+Heat = Float[np.ndarray, "rows columns"]
+
+
+class Case(NamedTuple):
+    """``label`` is empty if it is unknown. ``maps`` explain ``predicted``, the ensemble's first."""
+
+    name: str
+    label: str
+    predicted: str
+    probabilities: Mapping[str, float]
+    picture: Picture
+    maps: Mapping[str, Heat]
+
+    def views(self) -> dict[str, str]:
+        """Return the picture and its overlays. A lone member's would repeat the ensemble's."""
+        maps = [*self.maps.items()][len(self.maps) == 2 :]
+        overlays = {name: _overlay(self.picture, heat) for name, heat in maps}
+        return {name: _jpeg(view) for name, view in {"image": self.picture, **overlays}.items()}
+
+
+def save_cases(cases: Sequence[Case], lead: str, file: Path) -> None:
+    save_page("cases", file, cases=cases, lead=lead)
+
+
+def _overlay(picture: Picture, heat: Heat) -> Picture:
+    """Lay the heat over a grey picture, so that no stain can be taken for it."""
+    from matplotlib import colormaps
+
+    grey = Image.fromarray(picture).convert("L")
+    fine = Image.fromarray(heat.astype(np.float32)).resize(grey.size, Image.Resampling.BILINEAR)
+    colours, opacity = (
+        colormaps["inferno"](0.3 + 0.65 * np.asarray(fine))[..., :3],
+        0.75 * np.asarray(fine)[..., None],
+    )
+    return (255 * colours * opacity + np.asarray(grey)[..., None] * (1 - opacity)).astype(np.uint8)
+
+
+def _jpeg(picture: Picture) -> str:
+    Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=88)
+    return data_uri(file.getvalue(), "jpeg")

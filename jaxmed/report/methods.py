@@ -1,0 +1,88 @@
+"""A run in words: how its data was split, and a paragraph to adapt for a paper."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jaxmed.report.numbers import with_span
+from jaxmed.report.run import Run
+
+
+def split_sentence(run: Run) -> str:
+    metrics, by_patient = run.metrics, run.metrics["split_by"] == "group"
+    tested = f"{metrics['images']:,} images" + f" in {metrics['groups']:,} groups" * by_patient
+    if run.is_external:
+        return f"The model was tested on {tested} of another data set, with nothing fitted to them."
+    how = (
+        "The data was split by patient group: no patient and no duplicate lay on two sides."
+        if by_patient
+        else "The data was split by image, with duplicates together: no patients were given."
+    )
+    if folds := metrics["folds"]:
+        return (
+            f"{how} All {tested} were tested once, over {len(folds)} folds, each with its own"
+            " search and training."
+        )
+    given = run.data["tested_on"]
+    return (
+        f"{how} The test was on {tested}, {f'which were {given}' if given else 'drawn by class'}."
+    )
+
+
+def methods(run: Run) -> str:
+    return " ".join(_sentences(run))
+
+
+def _sentences(run: Run) -> Iterator[str]:
+    about, metrics = run.description, run.metrics
+    settings, members = about["settings"], about["models"]
+    yield (
+        f"We classified images into {len(about['classes'])} classes with jaxmed"
+        f" {about['versions']['jaxmed']} (recipe {run.recipe}, budget {settings['budget']},"
+        f" seed {settings['seed']}), on a data set of {about['data']['images']:,} images."
+    )
+    yield split_sentence(run)
+    for name in members:
+        yield _member_sentence(name, about["members"][name])
+    weights, temperature = about["combiner"].values()
+    if len({*weights}) > 1:
+        yield "The members' probabilities were averaged with weights fitted out of fold."
+    elif len(members) > 1:
+        yield "The members' probabilities were averaged equally."
+    if temperature != 1:
+        yield "A temperature, fitted out of fold, calibrated the result."
+    yield "Training drew evenly from the classes, and kept the epoch of least validation loss."
+    if about["operating_point"]:
+        yield "The threshold for a positive call maximised Youden's index on validation images."
+    yield "Test images played no part in any of these choices."
+    if "by_patient" in metrics:
+        yield "A patient's probabilities were the mean over their images."
+    yield (
+        "The 95% intervals are Clopper–Pearson intervals at the effective sample size that"
+        " resampling whole groups gave. Accuracies were compared by an exact paired permutation"
+        " test over groups, with Holm's correction."
+    )
+    yield (
+        f"Accuracy was {with_span(metrics, 'accuracy')}, balanced accuracy"
+        f" {with_span(metrics, 'balanced_accuracy')} and macro ROC AUC {with_span(metrics, 'auc')}."
+    )
+
+
+def _member_sentence(name: str, member: Mapping[str, Any]) -> str:
+    source = "trained from scratch"
+    if member["trunk"]:
+        layers = "the middle layers of " if member["reading"] else ""
+        source = f"on {layers}a pretrained {member['trunk']}"
+    text = f"The model {name} was a network of type {member['network']} {source}"
+    text += f", at {member['image_size']} px"
+    search, folds = member["search"], len(member["histories"])
+    optimizer = search["optimizer"].rpartition(":")[2].upper()  # Not the file that it came from.
+    if member["autoencoder"]:
+        text += f", on those channels of a U-Net's encoder that {optimizer} selected"
+    if member["space"]:
+        searched = ", ".join(key.replace("_", " ") for key in member["space"])
+        most = search["population"] * search["generations"]
+        text += f"; {optimizer} chose its {searched} by validation loss"
+        text += f", among at most {most} candidates"
+    if folds > 1:
+        text += f"; one was trained in each of {folds} inner folds, and they voted"
+    return f"{text}."

@@ -1,0 +1,40 @@
+"""How a metric is written for people."""
+
+import math
+
+from jaxmed.report.run import Scores
+
+HEADINGS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "f1": "F1",
+    "auc": "ROC AUC",
+}
+
+
+def percent(value: float | None) -> str:
+    return "undefined" if value is None else f"{100 * value:.1f}"
+
+
+def span(scores: Scores, name: str) -> str:
+    """Write a metric's interval in percent, rounded outward."""
+    low, high = scores["intervals"][name]
+    return "" if None in (low, high) else f"{math.floor(100 * low)}–{math.ceil(100 * high)}"
+
+
+def with_span(scores: Scores, name: str) -> str:
+    """Write a metric for a sentence.
+
+    >>> with_span({"f1": 0.875, "intervals": {"f1": [0.701, 0.951]}}, "f1")
+    '87.5% (70–96)'
+    """
+    return (
+        "undefined" if scores[name] is None else f"{percent(scores[name])}% ({span(scores, name)})"
+    )
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
