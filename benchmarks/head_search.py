@@ -122,7 +122,9 @@ def export(
     ]:
         every = np.arange(len(rows))
         plain = encode_rows(Encoder(None, member.image_size), dataset, rows, PLAIN, SILENT, "")
-        examples = Examples(encode_rows(encoder, dataset, rows, views, SILENT, ""), dataset.labels[rows])
+        examples = Examples(
+            encode_rows(encoder, dataset, rows, views, SILENT, ""), dataset.labels[rows]
+        )
         pixels |= {name: plain[every], f"{name}_labels": examples.labels}
         features[name] = np.concatenate(np.asarray(trainer.preparation(examples.inputs[every])))
         features[f"{name}_labels"] = np.repeat(examples.labels, 1 + views.augmented).astype(int)

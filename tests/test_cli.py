@@ -77,6 +77,17 @@ def test_options_reach_the_run(jaxmed, phantoms, tiny_recipe, monkeypatch, tmp_p
         ("fit good/labels.csv --group-pattern (", "not a regular expression"),
         ("fit good/labels.csv --labels good/labels.csv", "goes with a folder"),
         ("fit good/images", "name it with --labels"),
+        ("fit good/labels.csv --folds 1", "folds must be"),
+        ("fit good/labels.csv --folds 3", "ask for --folds 4"),
+        ("fit good/labels.csv --positive cyst", "'cyst' is not a class"),
+        ("fit good/labels.csv --positive ring,solid,healthy", "every class"),
+        ("fit good/labels.csv --by site", "no column 'site'"),
+        ("fit good/labels.csv --by patient", "names no patient"),
+        ("fit single --by site", "needs a manifest"),
+        ("evaluate empty good/labels.csv", "not a run"),
+        ("report empty", "not a run"),
+        ("report empty --out good/labels.csv", "not an earlier output"),
+        ("predict empty good --group-pattern x", "go with --by-patient"),
         ("inspect nowhere", "nowhere does not exist"),
         ("compare --split-by-image", "only for the tuning suite"),
         ("compare --optimizers woa,x", "unknown optimizer 'x'"),
@@ -104,7 +115,7 @@ def test_bad_input_gets_one_line_before_any_training(
 def test_a_hospitals_export_is_fitted_and_predicted_alike_and_no_identifier_is_written(
     jaxmed, tiny_recipe, monkeypatch, tmp_path
 ):
-    monkeypatch.setitem(RECIPES, "woaenet", lambda budget: tiny_recipe(budget)[1:])
+    monkeypatch.setitem(RECIPES, "auto", lambda budget: tiny_recipe(budget)[1:])
     for image in range(24):
         pixels, patient = texture(image).astype(np.uint16) * (5 + 4 * (image % 2)), image // 2
         tags = {"PatientID": f"SECRET{patient}", "SeriesInstanceUID": f"1.{patient}"}

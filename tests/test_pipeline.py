@@ -14,7 +14,8 @@ from PIL import Image
 
 import jaxmed
 from jaxmed import JaxmedError
-from jaxmed.models import Trunk, get_weights
+from jaxmed.models import TRUNKS, Trunk, get_weights
+from jaxmed.pipeline import write_report
 from jaxmed.pipeline.output import output_folder
 from jaxmed.recipes import RECIPES, Budget
 
@@ -50,7 +51,12 @@ def test_the_run_folder_agrees_with_itself(fitted, phantoms):
         assert len(own) == 4
         assert {key: str(value) for key, value in chosen.items()}.items() <= best.items()
     lvm = classifier.members["lvm"]
-    assert lvm.network.head.hidden.kernel.shape == (4, 4, 8, lvm.blueprint.hyperparameters["units"])
+    assert lvm.networks[0].head.hidden.kernel.shape == (
+        4,
+        4,
+        8,
+        lvm.blueprint.hyperparameters["units"],
+    )
 
 
 def test_a_moved_run_predicts_the_same_in_a_new_process_offline(fitted, phantoms, tmp_path):
@@ -145,12 +151,17 @@ def test_a_stored_run_of_format_1_predicts_as_it_did():
     np.testing.assert_allclose(predicted, probabilities(rows), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "digest"), [("mobilenetv2", "89e76413fc9b"), ("densenet121", "2c24f58e723e")]
-)
-def test_trunk_weights_keep_the_names_that_format_1_saves(name, digest):
-    layout = sorted((path, w.shape) for path, w in get_weights(Trunk(name, rngs=None)).items())
-    assert hashlib.sha256(repr(layout).encode()).hexdigest().startswith(digest)
+def test_a_stored_run_of_format_1_is_reported_and_evaluated(tmp_path):
+    write_report([STORED], tmp_path / "report.html")
+    metrics = jaxmed.evaluate(STORED, STORED / "predictions.csv")
+    assert metrics["operating_point"] == jaxmed.load(STORED).metrics["operating_point"]
+    assert f"{100 * metrics['accuracy']:.1f}%" in (tmp_path / "report.html").read_text()
+
+
+def test_trunk_weights_keep_the_names_that_format_1_saves():
+    weights = (get_weights(Trunk(name, rngs=None), f"{name}/") for name in TRUNKS)
+    layout = sorted((path, array.shape) for own in weights for path, array in own.items())
+    assert hashlib.sha256(repr(layout).encode()).hexdigest().startswith("e68504dc818e")
 
 
 def test_the_paper_budget_has_the_published_settings():

@@ -15,11 +15,12 @@ from jaxmed import JaxmedError, hardware
 from jaxmed.data import read_dataset, split_dataset
 from jaxmed.models import UNetEncoder, get_weights, load_trunk, pretrained
 from jaxmed.pipeline.channels import select_channels
+from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.tuning import Loaded, Tuner
+from jaxmed.pipeline.tuning import Tuner
 from jaxmed.progress import Progress
 from jaxmed.recipes import RECIPES, Budget
-from jaxmed.report import summary_table
+from jaxmed.report import summary
 from jaxmed.search import Search
 from jaxmed.training import Examples, Preparation, Stage
 from jaxmed.training.family import Family
@@ -72,8 +73,14 @@ def test_baselines_are_in_the_table_and_outside_the_ensemble(mixed_run):
     classifier, _, notes = mixed_run
     systems = ["mgwo-cnn", "dpcnn", "densenet-hybwwoa", "vitnet"]
     assert list(classifier.members) == list(classifier.metrics["members"]) == systems
-    names = [str(cell).split() for cell in summary_table(classifier.metrics).columns[0].cells]
-    assert names[4:] == [["ensemble"], ["extra", "baseline"], ["vgg19", "skipped"]]
+    table = summary(classifier.metrics).renderables[0]
+    names = [str(cell).split() for cell in table.columns[0].cells]
+    assert names[4:] == [
+        ["ensemble"],
+        ["extra", "baseline"],
+        ["largest", "class", "baseline"],
+        ["vgg19", "skipped"],
+    ]
     assert "Skipping a baseline: cannot download the weights of vgg19." in notes
 
 
@@ -86,9 +93,9 @@ def test_the_run_records_the_autoencoder_and_the_channels_it_kept(mixed_run):
     run = json.loads((mixed_run[1] / "run.json").read_text())
     member, model = run["members"]["densenet-hybwwoa"], mixed_run[0].members["densenet-hybwwoa"]
     assert member["autoencoder_history"]["validation_absolute_error"][0] > 0
-    assert 0 <= member["history"]["validation_accuracy"][0] <= 1
+    assert 0 <= member["histories"][0]["validation_accuracy"][0] <= 1
     kept = run["models"]["densenet-hybwwoa"]["hyperparameters"]["kept"]
-    assert model.weights["densenet/stem/kernel"].shape[2] == len(kept) < 8
+    assert model.trained[0].weights["densenet/stem/kernel"].shape[2] == len(kept) < 8
 
 
 def changed_by_stage(member, phantoms):
@@ -119,7 +126,7 @@ def test_vitnet_leaves_the_trunk_alone_and_then_changes_only_its_last_bottleneck
 
 
 def test_fine_tuning_reaches_every_parameter_and_no_statistic(phantoms):
-    (member,) = Settings("resnet18", "quick", True, False, 0, None, None, None, 32, None).members()
+    (member,) = Settings(recipe="resnet18", budget="quick", fine_tune=True, image_size=32).members()
     (_, first), (loaded, second) = changed_by_stage(member, phantoms)
     assert first == set()
     assert second == {path for path in loaded.inherited if not path.endswith(("mean", "var"))}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxmed import JaxmedError
-from jaxmed.data import Dataset, Record, read_dataset, split_dataset
+from jaxmed.data import Dataset, Record, inner_splits, outer_splits, read_dataset, split_dataset
 
 
 def make_dataset(labels, patients=None, folds=None, copies=None, splits=None):
@@ -120,3 +120,25 @@ def test_the_real_sets_keep_their_first_fold(manifest, real_data):
     assert len(set(dataset.groups)) == len(set(groups))  # No duplicate links two patients.
     assert split.test.tolist() == [i for i, r in enumerate(dataset.records) if r.fold == "1"]
     assert sum(len(set(groups[part])) for part in parts(split)) == len(set(groups))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_folds_test_every_image_once_and_no_inner_fold_sees_the_test(seed):
+    rng = np.random.default_rng(seed)
+    count, classes = int(rng.integers(2, 7)), rng.integers(2, 5)
+    diagnoses = np.repeat(np.arange(classes), rng.integers(count + 2, 30, classes))
+    patients = np.repeat(np.arange(len(diagnoses)), rng.integers(1, 12, len(diagnoses)))
+    dataset = make_dataset(diagnoses[patients], patients)
+    outer = outer_splits(dataset, count, seed).values()
+    assert sorted(np.concatenate([split.test for split in outer])) == list(range(len(patients)))
+    sizes = np.array(
+        [np.bincount(dataset.labels[split.test], minlength=classes) for split in outer]
+    )
+    assert np.ptp(sizes, axis=0).max() <= 11  # No more than the largest patient.
+    for split in outer:
+        inner = inner_splits(dataset, split, 4, seed)
+        validated = np.concatenate([fold.validation for fold in inner])
+        assert sorted([*validated, *split.test]) == list(range(len(patients)))
+        for fold in inner:
+            assert sum(len(set(patients[part])) for part in parts(fold)) == len(diagnoses)
+            assert len(set(dataset.labels[fold.train])) == classes

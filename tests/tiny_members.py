@@ -22,3 +22,12 @@ def from_scratch():
         replace(shrunk("dpcnn"), image_size=10),
         replace(densenet, autoencoder=Autoencoder({"features": 8}, Stage(2))),
     )
+
+
+def tiny_auto(budget, size=56):
+    """The two members that share DINOv2, with two inner folds."""
+    small = {"image_size": size, "inner_folds": 2, "search": Search("mfo", 2, 1)}
+    return tuple(
+        replace(member, **small, views=1, most_views=None, stages=(Stage(12),))
+        for member in RECIPES["auto"](budget)[:2]
+    )

@@ -26,7 +26,7 @@ class ViTNet(nnx.Module):
         classes: int,
         *,
         width: int = 128,
-        depth: int = 2,
+        depth: int = 1,
         heads: int = 4,
         dropout: ArrayLike = 0.3,
         rngs: nnx.Rngs,

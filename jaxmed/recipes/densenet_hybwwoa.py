@@ -32,7 +32,7 @@ def densenet_hybwwoa(budget: Budget) -> tuple[Member, ...]:
             "batch_size": 32,
             "dropout": 0.2,
         },
-        stages=(Stage(budget.pick(20, 40, 100), patience=15, plateau=5, frozen=("encoder/",)),),
+        stages=(Stage(budget.pick(20, 30, 100), patience=15, plateau=5, frozen=("encoder/",)),),
     )
     (cnn,) = mgwo_cnn(budget)
     hawks = cnn.as_baseline(

@@ -27,7 +27,7 @@ def dpcnn(budget: Budget) -> tuple[Member, ...]:
             "batch_size": 32,
             "dropout": 0.5,
         },
-        stages=(Stage(budget.pick(25, 50, 50), patience=10),),
+        stages=(Stage(budget.pick(20, 40, 50), patience=10),),
     )
     baselines = (
         fine_tuned(trunk, budget).as_baseline(augmentation=AUGMENTATION) for trunk in BASELINES

@@ -28,6 +28,6 @@ def mgwo_cnn(budget: Budget) -> tuple[Member]:
         # An iteration of MGWO takes two generations, after the first.
         search=budget.pick(Search("mgwo", 4, 2), Search("mgwo", 4, 3), Search("mgwo", 10, 61)),
         search_epochs=budget.pick(3, 4, 10),
-        stages=(Stage(budget.pick(20, 50, 100), patience=10, plateau=5),),
+        stages=(budget.pick(Stage(20, 10, 5), Stage(60, 20, 8), Stage(100, 10, 5)),),
     )
     return (member,)

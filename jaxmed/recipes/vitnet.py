@@ -14,13 +14,13 @@ def vitnet(budget: Budget) -> tuple[Member, ...]:
         name="vitnet",
         trunk="resnet50",
         network="vitnet",
-        image_size=224,
+        image_size=budget.pick(128, 224, 224),
         augmentation=AUGMENTATION,
         views=budget.pick(0, 1, 9),
-        fixed={"learning_rate": 3e-4, "width": 128, "depth": 2, "heads": 4, "dropout": 0.3},
+        fixed={"learning_rate": 3e-4, "width": 128, "depth": 1, "heads": 4, "dropout": 0.3},
         stages=(
-            Stage(budget.pick(3, 8, 25), frozen=("bottleneck/",)),
-            Stage(budget.pick(1, 4, 25), rate=0.1),
+            Stage(budget.pick(2, 5, 25), frozen=("bottleneck/",)),
+            Stage(budget.pick(1, 3, 25), rate=0.1),
         ),
     )
     baselines = (

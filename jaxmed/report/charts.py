@@ -115,11 +115,10 @@ def search(figure: Any, trials: Trials, space: Mapping[str, Mapping[str, Any]]) 
                 xticks=range(len(options)), xticklabels=options, xlim=(-0.5, len(options) - 0.5)
             )
         elif dimension["type"] == "Log":
-            values = np.log10(np.array(values, float))
-            axes.locator_params("x", nbins=3, steps=[1, 2, 5, 10])
-            axes.xaxis.set_major_formatter(lambda power, _: f"{10**power:.2g}")
+            values, ends = np.log10(np.array(values, float)), [dimension["low"], dimension["high"]]
+            axes.set_xticks(np.log10(ends), [f"{end:g}" for end in ends])
         else:
-            axes.locator_params("x", nbins=3)
+            axes.set_xticks([dimension["low"], dimension["high"]])
         axes.scatter(
             np.array(values, float), shown, 12 + 20 * best, colours, alpha=0.8, linewidths=0
         )
