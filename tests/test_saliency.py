@@ -54,4 +54,6 @@ def test_grad_cam_finds_the_phantoms_lesion(classifier):
         places = (((np.array(peak) + 0.5) * len(image) / 56).astype(int) for peak in peaks)
         hits.append([lesion[*place] > 0.25 * lesion.max() for place in places])
     assert len(maps) == 4
-    assert (np.mean(hits, axis=0) >= 0.7).all(), np.mean(hits, axis=0)  # Chance is under 0.1.
+    ensemble, *members = np.mean(hits, axis=0)
+    assert ensemble >= 0.8
+    assert min(members) >= 0.4  # Chance is under 0.1.

@@ -39,7 +39,7 @@ class MobileNetV2(nnx.Module):
         for stage in self.blocks:
             for block in stage:
                 x = block(x)
-        return mark(relu6(self.bn2(self.conv_head(x)))).mean(axis=(1, 2))
+        return mark(relu6(self.bn2(self.conv_head(x))), centre=0).mean(axis=(1, 2))
 
 
 class Separable(nnx.Module):

@@ -57,7 +57,7 @@ class ResNet(nnx.Module):
         for stage in self.stages:
             for block in stage:
                 x = block(x)
-        return mark(x).mean(axis=(1, 2)) if self.pools else x
+        return mark(x, centre=0).mean(axis=(1, 2)) if self.pools else x
 
     def cut(self) -> Residual:
         """Remove the last block and return it. What is left puts out the maps that it read."""

@@ -24,10 +24,10 @@ def auto(budget: Budget) -> tuple[Member, ...]:
         tests_on_views=True,
         inner_folds=budget.pick(3, 4, 5),
         fixed={"units": 64, "batch_size": 64},
-        space={"learning_rate": Log(1e-4, 2e-3), "l2": Log(1e-3, 1e-1), "dropout": Real(0.1, 0.6)},
+        space={"learning_rate": Log(5e-5, 1e-3), "l2": Log(1e-2, 0.5), "dropout": Real(0, 0.5)},
         search=Search("mfo", 4, budget.pick(1, 3, 10)),
         search_epochs=12,
-        stages=(Stage(60, patience=9, plateau=3),),
+        stages=(Stage(70, patience=15, plateau=5),),
     )
     patches = replace(
         levels,
