@@ -1,6 +1,7 @@
 import os
 
 import numpy as np
+import psutil
 import pytest
 from drawing import texture, write_images
 from PIL import Image
@@ -74,3 +75,10 @@ def test_views_depend_on_the_image_alone_and_the_cache_on_the_weights():
     assert len(np.unique(features[2], axis=0)) == 3
     trunk.body.bn2.bias[...] += 1
     assert not np.allclose(cached(), features)
+
+
+def test_readers_of_a_shard_hold_one_file_open_between_them(fetch):
+    fetch([1, 2])
+    before = psutil.Process().num_fds()
+    readers = [cache.fetch("settings", ["1", "2"], list) for _ in range(20)]
+    assert psutil.Process().num_fds() - before <= 1 < len(readers)

@@ -12,7 +12,7 @@ from PIL import Image
 
 from jaxmed.cli import main
 from jaxmed.recipes import RECIPES
-from jaxmed.report import write_csv
+from jaxmed.report import save_csv, write_csv
 from jaxmed.training import Trainer
 
 
@@ -174,3 +174,8 @@ def test_formulas_stay_text_in_csv_files():
     file = io.StringIO()
     write_csv(file, [{"name": "=1+1", "label": "@x", "sum": "-1+A1", "number": "-1.5"}])
     assert list(csv.reader(file.getvalue().splitlines()))[1] == ["'=1+1", "'@x", "'-1+A1", "-1.5"]
+
+
+def test_a_file_name_that_is_not_utf8_can_be_written(tmp_path):
+    save_csv(tmp_path / "out.csv", [{"path": "M\udcfcller.png"}])
+    assert (tmp_path / "out.csv").read_text().split() == ["path", r"M\udcfcller.png"]

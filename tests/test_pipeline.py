@@ -111,6 +111,7 @@ def test_only_the_test_fold_can_change_without_changing_a_weight(
 def test_a_run_is_replaced_only_when_asked(fitted, phantoms, tiny_recipe, tmp_path):
     folder = shutil.copytree(fitted[1], tmp_path / "run")
     (folder / "notes.txt").write_text("mine")
+    (folder / "figures" / "poster.svg").write_text("mine")
     options = {"budget": "quick", "out": folder, "seed": np.int64(1)}
     with pytest.raises(JaxmedError, match="already holds a run"):
         jaxmed.fit(phantoms, tiny_recipe, **options)
@@ -119,6 +120,7 @@ def test_a_run_is_replaced_only_when_asked(fitted, phantoms, tiny_recipe, tmp_pa
     assert same_weights(jaxmed.load(folder), fitted[0])
     newer = jaxmed.fit(phantoms, tiny_recipe, overwrite=True, **options)
     assert same_weights(jaxmed.load(folder), newer)
+    assert (folder / "figures" / "poster.svg").read_text() == "mine"
     assert {f.name for f in folder.iterdir()} == {
         "notes.txt",
         *(f.name for f in fitted[1].iterdir()),

@@ -8,9 +8,9 @@ from drawing import texture, write_cheng, write_dicom, write_images
 from PIL import Image
 
 from jaxmed import JaxmedError
-from jaxmed.data import by_reason, list_images, read_dataset, read_image
+from jaxmed.data import by_reason, list_images, name_patients, read_dataset, read_image
 
-CLEAN = "path,label,patient\nx/0.png,benign,007\nx/1.png,benign,7\nx/2.png,NA,8\n"
+CLEAN = "path,label,patient\nx/0.png,benign,007\nx/1.png,benign,7\nx/2.png,None,8\n"
 IMAGES = np.stack([texture(seed) for seed in range(4)])
 
 
@@ -40,7 +40,7 @@ def read_text(root, text, **options):
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(text, tmp_path):
     dataset = read_text(tmp_path, text)
-    assert (dataset.classes, dataset.labels.tolist()) == (("benign", "NA"), [0, 0, 1])
+    assert (dataset.classes, dataset.labels.tolist()) == (("benign", "None"), [0, 0, 1])
     assert columns(dataset, "name", "group") == ["x/0.png 007", "x/1.png 7", "x/2.png 8"]
 
 
@@ -72,7 +72,7 @@ def test_a_column_of_split_words_is_the_split(heading, tmp_path):
 
 def test_a_blank_label_is_missing(tmp_path):
     dataset = read_text(tmp_path, CLEAN.replace("benign,7", " ,"))
-    assert (dataset.classes, dataset.skipped) == (("benign", "NA"), [("x/1.png", "no label")])
+    assert (dataset.classes, dataset.skipped) == (("benign", "None"), [("x/1.png", "no label")])
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_blank_label_is_missing(tmp_path):
         (CLEAN.replace("patient", "label"), "two label columns"),
         (CLEAN.replace("patient", "split"), "'007' on line 2, not train"),
         (CLEAN.replace("007", ""), "no patient on line 2"),
-        (CLEAN.replace("NA", "a,b"), "more cells than line 1 on line 4"),
+        (CLEAN.replace("None", "a,b"), "more cells than line 1 on line 4"),
         ("path,label,patient\nx/0.png,a,n\nx/1.png,b,N", "'patient', all .* of one patient"),
         (CLEAN.replace("x/", "y/", 2), r"2 of 3 images: y/0.png, y/1.png \(No such file"),
     ],
@@ -331,3 +331,50 @@ def test_a_prepared_tfds_set_is_read_without_tensorflow(tmp_path, monkeypatch):
     assert "tensorflow" not in sys.modules
     with pytest.raises(JaxmedError, match="no column 'grade'"):
         read_dataset("tfds:local_scans", label_column="grade")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("None", "NA"), "--rename NA="),
+        (CLEAN.replace(",8", ",NA"), "no patient on line 4"),
+        ("path,label,a,b\nx/0.png,a,train,test\nx/1.png,b,test,train", "several splits"),
+    ],
+)
+def test_an_ambiguous_manifest_is_refused(text, message, tmp_path):
+    with pytest.raises(JaxmedError, match=message):
+        read_text(tmp_path, text)
+
+
+def test_a_constant_column_is_no_split_and_test_rows_need_no_fold(tmp_path):
+    text = "path,label,qc,set,fold\nx/0.png,a,valid,train,1\nx/1.png,b,valid,test,"
+    assert columns(read_text(tmp_path, text), "split", "fold") == ["train 1", "test"]
+
+
+def test_a_sheet_that_lost_its_zeros_is_not_joined_to_slice_numbers(tmp_path):
+    write_images(tmp_path, *(f"export/00{p}/{s}.png" for p in (1, 2) for s in (1, 2)))
+    (tmp_path / "sheet.csv").write_text("patient,label\n1,a\n2,b")
+    with pytest.raises(JaxmedError, match="by folder, but for lost leading zeros"):
+        read_dataset(tmp_path / "export", labels=tmp_path / "sheet.csv")
+
+
+def test_groups_may_follow_a_tuple_of_images_and_labels():
+    assert read_dataset((IMAGES, [0, 0, 1, 1]), groups=[*"ppqq"]).groups.tolist() == [0, 0, 1, 1]
+
+
+def test_a_picture_of_a_dose_report_is_no_scan(tmp_path):
+    write_dicom(tmp_path / "0.dcm", IMAGES[0])
+    write_dicom(tmp_path / "1.dcm", IMAGES[1], SeriesDescription="Dose Report")
+    assert [name for name, _ in list_images(tmp_path).skipped] == ["1.dcm"]
+
+
+def test_one_patient_identifier_over_several_folders_is_not_pooled(tmp_path):
+    for patient in range(2):
+        write_dicom(tmp_path / f"{patient}/0.dcm", IMAGES[patient], PatientID="Anonymous")
+    with pytest.raises(JaxmedError, match="placeholder"):
+        name_patients(list_images(tmp_path))
+
+
+def test_measured_floats_keep_their_contrast_at_any_peak():
+    for peak in (15.5, 17.5, 300.5):
+        assert np.ptp(read_image(np.linspace(0, peak, 64).reshape(8, 8), 8)) == 255

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from jaxmed.data.record import Listing
 from jaxmed.errors import JaxmedError, listing
 
+MISSING = frozenset({"na", "n/a", "nan", "null"})  # What programs write in an empty cell.
+
 
 def fold_text(text: str) -> str:
     """Return what is left to tell two names apart, but for case, spacing and a full stop."""
@@ -24,6 +26,12 @@ def settle_labels(found: Listing, rename: Mapping[str, str]) -> None:
         if not (matches := [label for label in counts if re.fullmatch(pattern, fold_text(label))]):
             raise JaxmedError(f"there is no class {old!r} to rename: found {listing(counts)}")
         renamed = dict.fromkeys(matches, str(new).strip()) | renamed
+    for label in counts.keys() - renamed.keys():
+        if fold_text(label) in MISSING:
+            raise JaxmedError(
+                f"the label {label} may mean that there is none: leave those images out with"
+                f" --rename {label}=, or keep the class with --rename {label}={label}"
+            )
     spellings: dict[str, str] = {}
     for label, _ in counts.most_common():
         name = renamed.get(label, label)

@@ -1,5 +1,6 @@
 """DICOM images, as a viewer shows them: rescaled, windowed, and with dense tissue bright."""
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -119,6 +120,8 @@ def read_contents(file: Path) -> Contents:
     ]
     patient = str(header.get("PatientID") or "").strip() or header.get("StudyInstanceUID")
     description = f"{header.get('ImageType')} {header.get('SeriesDescription')}".lower()
+    if re.search(r"dose (report|record|info)|patient protocol", description):  # Pictures of text.
+        return Contents([])
     is_localiser = any(word in description for word in ("localizer", "localiser", "scout"))
     return Contents(frames, str(patient or ""), is_localiser)
 

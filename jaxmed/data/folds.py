@@ -19,6 +19,8 @@ def outer_splits(dataset: Dataset, count: int, seed: int) -> dict[str, Split]:
             f"the data has {len(given)} folds of its own ({listing(given)}):"
             f" ask for --folds {len(given)}, or remove that column"
         )
+    if given and "" in names:
+        raise JaxmedError("some images have no fold: give them one, or remove that column")
     if not given:
         if (groups := len(np.unique(dataset.groups))) < count:
             raise JaxmedError(f"{count} folds need as many patients, and there are {groups}")

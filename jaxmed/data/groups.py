@@ -75,6 +75,13 @@ def name_patients(found: Listing, pattern: str | None = None) -> list[str]:
     """Return a patient for each image that has no label: by pattern, source, header or folder."""
     if pattern:
         group_by_pattern(found, pattern)
+    if len({record.patient for record in found.records}) == 1:  # Perhaps just "Anonymous".
+        folders = {Path(str(record.path)).parent for record in found.records}
+        if len(folders) > 1 and found.records[0].patient and not found.records[0].group:
+            raise JaxmedError(
+                f"the images in {len(folders)} folders have one PatientID, which may be a"
+                " placeholder: name the patients with --group-pattern or a manifest"
+            )
     settle_groups(found, Options())
     if any(record.group for record in found.records):
         if missing := [record.name for record in found.records if not record.group]:

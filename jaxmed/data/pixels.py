@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 MOST_PIXELS = 64_000_000
-WIDENINGS = (257, 256, 16)  # What programs multiply 8-bit values by, to store them in 16 or 12.
+WIDENINGS = (257, 256, 16, 1)  # What programs multiply 8-bit values by, in a wider type.
 
 
 class Levels(NamedTuple):
@@ -20,11 +20,11 @@ class Levels(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray) -> "Levels":
         if values.dtype == np.uint8:
-            return cls(0, 255)
+            return cls(0, 255, frozenset({1}))
         low, high = float(values.min()), float(values.max())
         if not np.isfinite(high - low):
             raise ValueError("pixels that are not finite")
-        possible = (step for step in WIDENINGS if high > 255 and high % step == 0)
+        possible = (step for step in WIDENINGS if (high > 255 or step == 1) and high % step == 0)
         return cls(low, high, frozenset(step for step in possible if not (values % step).any()))
 
     @classmethod
@@ -38,7 +38,7 @@ class Levels(NamedTuple):
         >>> Levels(0.2, 0.8).scale(np.array([0.2, 0.8])), Levels(-5, 15).scale(np.array([0, 15]))
         (array([0.2, 0.8]), array([0.25, 1.  ]))
         """
-        for white in (1, 255, *(255 * step for step in sorted(self.widenings, reverse=True))):
+        for white in (1, *(255 * step for step in sorted(self.widenings, reverse=True))):
             if self.low >= 0 and white / 16 < self.high <= white:
                 return values / white
         return (values - float(self.low)) / (self.high - self.low or 1)

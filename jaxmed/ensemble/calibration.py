@@ -32,8 +32,8 @@ def scale_temperature(
 ) -> Float[Array, "... class"]:
     """Soften probabilities, or sharpen them below 1. The likeliest class stays the same.
 
-    >>> scale_temperature([0.9, 0.1], 2.0).round(3).tolist()
-    [0.75, 0.25]
+    >>> scale_temperature([0.9, 0.1], 2.0).round(2)
+    Array([0.75, 0.25], dtype=float32)
     """
     return jax.nn.softmax(jnp.log(jnp.asarray(probabilities) + TINY) / temperature)
 

@@ -14,7 +14,7 @@ from jaxmed.errors import listing
 from jaxmed.evaluation import compare_with, curves, score
 from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.deciding import by_patient
-from jaxmed.pipeline.inspecting import split_unit
+from jaxmed.pipeline.inspecting import missing_patients, split_unit
 
 FEW_GROUPS, FEW_IN_A_CLASS = 30, 5
 
@@ -140,5 +140,4 @@ def _warnings(dataset: Dataset, rows: np.ndarray, one_split: bool) -> Iterator[s
         yield f"The test set has few {unit}, only {count}, so the result is uncertain.{remedy}"
     elif rare:
         yield f"The test set has few {unit} of {listing(rare)}.{remedy}"
-    if not dataset.has_patients:
-        yield "No patients were given. If one has several images, the result is too good."
+    yield from missing_patients(dataset)

@@ -11,7 +11,7 @@ from jaxmed.errors import JaxmedError, listing
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.assessing import Predictions, assess
 from jaxmed.pipeline.output import output_folder
-from jaxmed.pipeline.pages import save_results
+from jaxmed.pipeline.pages import save_pages
 from jaxmed.progress import SILENT, Progress
 from jaxmed.report import Run, save_csv
 
@@ -34,9 +34,10 @@ def evaluate(
         options: How to read the data, as in ``fit``.
     """
     with output_folder(out, "evaluation", overwrite) as folder:
-        classifier, seen = run_folder.load(run), run_folder.load_seen(run)
+        classifier, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
         dataset = _in_classes(read_dataset(data, progress, **options), classifier.classes)
-        known = find_known(seen, [facts.thumbnail for facts in dataset.facts])
+        thumbnails = [facts.thumbnail for facts in dataset.facts]
+        known = np.zeros(len(dataset), bool) if seen is None else find_known(seen, thumbnails)
         tainted = np.isin(dataset.groups, dataset.groups[known])
         if tainted.all():
             raise JaxmedError("the run was fitted on all of these images or their patients")
@@ -48,6 +49,10 @@ def evaluate(
         counts = {"fitted_on": int(known.sum()), "same_patient": int((tainted & ~known).sum())}
         metrics = assess(dataset, predictions, classifier, None)
         metrics["left_out"] = counts
+        if seen is None:
+            metrics["warnings"].append(
+                "The run has no seen.npy, so images that it was fitted on could not be left out."
+            )
         if len(left_out):
             metrics["warnings"].append(
                 f"Left out: {counts['fitted_on']} images that the run was fitted on or copies of"
@@ -55,7 +60,6 @@ def evaluate(
             )
         if folder is not None:
             parts = {"test": rows, "left out": left_out}
-            description = run_folder.read_report(run).description
             description = {
                 **description,
                 "external": records.describe_data(dataset, options, parts),
@@ -63,7 +67,9 @@ def evaluate(
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
             save_csv(folder / "split.csv", records.split_rows(dataset, split, {}))
             report, judges = Run(description, metrics, []), [(classifier, rows)]
-            save_results(folder, report, dataset, predictions, judges, {}, progress)
+            save_csv(folder / "predictions.csv", records.prediction_rows(dataset, predictions, {}))
+            save_pages(folder, report, dataset, predictions, judges, progress)
+            run_folder.save_json(folder / "metrics.json", metrics)
             run_folder.save_json(folder / "evaluation.json", description)
     return metrics
 

@@ -20,7 +20,7 @@ from jaxmed.pipeline.inspecting import announce
 from jaxmed.pipeline.loading import Loaded, encode_rows, load_members
 from jaxmed.pipeline.model import Model, classify
 from jaxmed.pipeline.output import output_folder
-from jaxmed.pipeline.pages import save_results
+from jaxmed.pipeline.pages import save_pages
 from jaxmed.pipeline.settings import Settings
 from jaxmed.pipeline.tuning import Tuned, Tuner
 from jaxmed.progress import SILENT, Progress
@@ -110,13 +110,16 @@ def fit(
             )
             tables = {
                 "trials.csv": records.trial_rows({name: one.tuned for name, one in fits.items()}),
+                "predictions.csv": records.prediction_rows(dataset, predictions, tests),
                 "split.csv": records.split_rows(dataset, last, tests),
             }
             run_folder.save(folder, classifier, description, tables)
             run_folder.save_seen(folder, dataset, np.union1d(last.train, last.validation))
-            judges = [(one.classifier, splits[name].test) for name, one in tested.items()]
-            report = run_folder.read_report(folder, metrics)
-            save_results(folder, report, dataset, predictions, judges, tests, progress)
+    if out is not None:  # The run is safe by now, whatever happens to its pages.
+        judges = [(one.classifier, splits[name].test) for name, one in tested.items()]
+        with output_folder(out, "run", overwrite=True) as folder:
+            assert folder is not None
+            save_pages(folder, run_folder.read_report(out), dataset, predictions, judges, progress)
     return classifier
 
 

@@ -105,12 +105,19 @@ def announce(
         progress.note(line)
 
 
-def _data_warnings(dataset: Dataset) -> Iterator[str]:
+def missing_patients(dataset: Dataset) -> Iterator[str]:
     risk = "If a patient has several images, the test result will be too good."
     if not dataset.has_patients:
         yield f"No patients are given, so the data is split by image. {risk}"
     elif unknown := sum(not record.group for record in dataset.records):
         yield f"{unknown} images have no patient, and are split by image. {risk}"
+
+
+def _data_warnings(dataset: Dataset) -> Iterator[str]:
+    yield from missing_patients(dataset)
+    patients = np.bincount(dataset.groups[np.unique(dataset.patients)])
+    if dataset.has_patients and patients.max() > 1:
+        yield f"Duplicates join up to {patients.max()} patients into one group."
     if copies := _extra_copies(dataset):
         yield f"{copies} images are duplicates. Each stays on the same side as its original."
     if conflicts := dataset.conflicts:

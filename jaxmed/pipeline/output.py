@@ -11,10 +11,13 @@ from jaxmed.errors import JaxmedError
 
 LOCK, STAGING = ".lock", ".staging"
 
-# The file that marks each kind of result, and the files that only some results have.
+FIGURES = ("confusion", "member-confusion", "curves", "training", "search")
+PAGES = ("report.html", "cases.html", *(f"figures/{name}-*.svg" for name in FIGURES))
+
+# The file that marks each kind of result, and what an earlier one may leave behind.
 KINDS = {
-    "run": ("run.json", ()),
-    "evaluation": ("evaluation.json", ()),
+    "run": ("run.json", PAGES),
+    "evaluation": ("evaluation.json", PAGES),
     "comparison": (
         "comparison.json",
         ("shifted-table.tex", "shifted-convergence.pdf", "shifted-critical-difference.pdf"),
@@ -47,8 +50,10 @@ def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterato
         staging.mkdir()
         try:
             yield staging
-            for name in optional:
-                (folder / name).unlink(missing_ok=True)
+            for stale in [file for pattern in optional for file in folder.glob(pattern)]:
+                stale.unlink()
+            for own in [*folder.glob("figures/*")] if (staging / "figures").is_dir() else []:
+                own.replace(staging / "figures" / own.name)
             for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
                 if (folder / entry.name).is_dir():
                     (folder / entry.name).rename(staging / f"{entry.name}.replaced")

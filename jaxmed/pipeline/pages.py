@@ -1,4 +1,4 @@
-"""What a test leaves for people to read: its metrics, its predictions and its two pages."""
+"""A test's two pages, and which cases they show."""
 
 import itertools
 from collections import defaultdict
@@ -9,12 +9,10 @@ import numpy as np
 
 from jaxmed import hardware
 from jaxmed.data import Dataset, Source, read_image
-from jaxmed.pipeline import records
 from jaxmed.pipeline.assessing import Predictions
 from jaxmed.pipeline.classifier import Classifier
-from jaxmed.pipeline.run_folder import save_json
 from jaxmed.progress import Progress
-from jaxmed.report import Case, Run, save_cases, save_csv, save_report
+from jaxmed.report import Case, Run, save_cases, save_report
 
 MISTAKES, SUCCESSES = 16, 8
 PICTURE_SIDE = 224
@@ -22,21 +20,14 @@ PICTURE_SIDE = 224
 Judge = tuple[Classifier, np.ndarray]  # A classifier, and the rows that it was tested on.
 
 
-def save_results(
+def save_pages(
     folder: Path,
     run: Run,
     dataset: Dataset,
     predictions: Predictions,
     judges: Sequence[Judge],
-    folds: records.Folds,
     progress: Progress,
 ) -> None:
-    images = records.image_columns(dataset, folds)
-    margins = None if predictions.margins is None else predictions.margins[:, 0]
-    answers = records.prediction_columns(dataset.classes, predictions.ensemble, margins)
-    pairs = zip(predictions.rows, answers, strict=True)
-    save_csv(folder / "predictions.csv", [images[row] | answer for row, answer in pairs])
-    save_json(folder / "metrics.json", run.metrics)
     save_report([run], folder / "report.html", folder / "figures")
 
     def case(position: int) -> Case:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxmed.data import Dataset, Split
+from jaxmed.pipeline.assessing import Predictions
 from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import Settings
 from jaxmed.pipeline.tuning import Tuned
@@ -61,6 +62,7 @@ def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) ->
             if isinstance(value, str | Path | bool | dict)  # Not arrays of labels or patients.
         },
         "grouped_by": dataset.grouped_by or None,
+        "ungrouped": sum(not record.group for record in dataset.records),
         "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
         "parts": {
             part.replace("_", " "): count(rows)
@@ -100,11 +102,11 @@ def split_rows(dataset: Dataset, split: Split, folds: Folds) -> list[Row]:
     notes = {row: f"duplicate of {dataset.records[of].name}" for row, of in originals.items()}
     return [
         columns | {"split": parts[row], "digest": dataset.digests[row], "note": notes.get(row, "")}
-        for row, columns in enumerate(image_columns(dataset, folds))
+        for row, columns in enumerate(_image_columns(dataset, folds))
     ] + [{"path": name, "split": "skipped", "note": reason} for name, reason in dataset.skipped]
 
 
-def image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
+def _image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
     drawn = {row: name for name, rows in folds.items() for row in rows}
     return [
         {"path": r.name, "group": r.group, "fold": r.fold or drawn.get(row, ""), "label": name}
@@ -112,6 +114,13 @@ def image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
             zip(dataset.records, map(dataset.classes.__getitem__, dataset.labels), strict=True)
         )
     ]
+
+
+def prediction_rows(dataset: Dataset, predictions: Predictions, folds: Folds) -> list[Row]:
+    images = _image_columns(dataset, folds)
+    margins = None if predictions.margins is None else predictions.margins[:, 0]
+    answers = prediction_columns(dataset.classes, predictions.ensemble, margins)
+    return [images[row] | answer for row, answer in zip(predictions.rows, answers, strict=True)]
 
 
 def prediction_columns(

@@ -44,6 +44,7 @@ def save(
     point = classifier.operating_point
     rules = {"combiner": asdict(classifier.combiner), "operating_point": point and asdict(point)}
     head = {"format": FORMAT, "classes": classifier.classes, "models": models}
+    save_json(folder / "metrics.json", classifier.metrics)
     save_json(folder / "run.json", head | rules | dict(description))
 
 
@@ -85,15 +86,16 @@ def load(run: str | Path) -> Classifier:
         )
 
 
-def load_seen(run: str | Path) -> np.ndarray:
-    with _opened(run) as (folder, _):
-        return np.load(folder / "seen.npy")
+def load_origin(run: str | Path) -> tuple[dict[str, Any], np.ndarray | None]:
+    """Return ``run.json``, and the thumbnails unless the run was passed on without them."""
+    with _opened(run) as (folder, description):
+        return description, np.load(file) if (file := folder / "seen.npy").exists() else None
 
 
-def read_report(run: str | Path, metrics: Mapping[str, Any] | None = None) -> Run:
+def read_report(run: str | Path) -> Run:
     """Read what a report is made from."""
     with _opened(run) as (folder, description):
-        metrics = metrics or json.loads((folder / "metrics.json").read_bytes())
+        metrics = json.loads((folder / "metrics.json").read_bytes())
         return Run(description, metrics, read_rows(folder / "trials.csv"))
 
 

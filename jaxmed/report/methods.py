@@ -13,10 +13,12 @@ def split_sentence(run: Run) -> str:
     if run.is_external:
         return f"The model was tested on {tested} of another data set, with nothing fitted to them."
     how = (
-        "The data was split by patient group: no patient and no duplicate lay on two sides."
+        "The data was split by patient or other given group, with duplicates together."
         if by_patient
         else "The data was split by image, with duplicates together: no patients were given."
     )
+    if by_patient and (ungrouped := run.data["ungrouped"]):
+        how += f" {ungrouped:,} images had no group, and were split by image."
     if folds := metrics["folds"]:
         return (
             f"{how} All {tested} were tested once, over {len(folds)} folds, each with its own"

@@ -27,5 +27,7 @@ def save_csv(path: Path, rows: Rows) -> None:
 
 
 def _inert(value: Any) -> Any:
-    is_formula = isinstance(value, str) and FORMULA.match(value)
-    return f"'{value}" if is_formula else value
+    if not isinstance(value, str):
+        return value
+    text = value.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
+    return f"'{text}" if FORMULA.match(text) else text

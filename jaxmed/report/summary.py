@@ -44,7 +44,9 @@ def _classes(metrics: Scores) -> Table:
 def _remarks(metrics: Scores) -> Iterator[str]:
     yield "Percent, with 95% intervals. Gap and p compare accuracy with the bold row's."
     if "accuracy" in (patients := metrics.get("by_patient", {})):
-        yield f"By patient: accuracy {with_span(patients, 'accuracy')} of {patients['images']}."
+        mixed = f", without {patients['mixed']} whose labels differ" if patients["mixed"] else ""
+        accuracy = with_span(patients, "accuracy")
+        yield f"By patient: accuracy {accuracy} of {patients['images']}{mixed}."
     if point := metrics.get("operating_point"):
         yield (
             f"Positive ({listing(point['positive'])}), at the operating point: sensitivity"

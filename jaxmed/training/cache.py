@@ -9,15 +9,19 @@ import hashlib
 import itertools
 import os
 import uuid
+import weakref
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-SHARD_ROWS, SHARD_BYTES = 512, 64 << 20
+SHARD_ROWS, SHARD_BYTES = 1024, 64 << 20
 
 Place = tuple[np.ndarray, int]
+
+# Each map holds a file open, so all readers of a shard share one.
+_maps: weakref.WeakValueDictionary[Path, np.memmap] = weakref.WeakValueDictionary()
 
 
 def cache_folder() -> Path:
@@ -94,8 +98,8 @@ def _open_shard(keys: Path, wanted: Container[str]) -> dict[str, Place]:
         }
         if not rows:
             return {}
-        shard = np.asarray(np.load(keys.with_suffix(".npy"), mmap_mode="r"))
-    except (OSError, EOFError, ValueError):
+        shard = np.asarray(_maps.setdefault(keys, np.load(keys.with_suffix(".npy"), mmap_mode="r")))
+    except (FileNotFoundError, EOFError, ValueError):
         return {}
     return {digest: (shard, row) for digest, row in rows.items()}
 

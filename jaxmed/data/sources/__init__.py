@@ -32,8 +32,14 @@ def describe(data: Data) -> str:
 def list_labelled(data: Data, options: Options) -> Listing:
     """List the images to train or test on, with what the source says of each."""
     if not isinstance(data, str | os.PathLike):
-        parts = data if isinstance(data, tuple) and options.labels is None else None
-        found = list_arrays(*parts or (data, options.labels, options.groups))
+        parts = (
+            data if isinstance(data, tuple) and options.labels is None else (data, options.labels)
+        )
+        if len(parts) > 3 - (options.groups is not None):
+            raise JaxmedError(
+                "give (images, labels, groups), or the last two by keyword, once each"
+            )
+        found = list_arrays(*parts, *[] if options.groups is None else [options.groups])
     elif options.labels is not None:
         if not (isinstance(options.labels, str | os.PathLike) and _existing(data).is_dir()):
             raise JaxmedError("--labels takes a sheet, and goes with a folder of images")

@@ -50,7 +50,7 @@ def list_npz(file: Path, *, training: bool) -> Listing:
                     f" and has {listing(archive.namelist(), 6)}"
                 )
             for split, members in parts.items():
-                wanted = members if training else needed
+                wanted = [kind for kind in members if training or kind != "labels"]
                 arrays = {kind: _map_array(archive, members[kind]) for kind in wanted}
                 records = _records(arrays, members["images"].removesuffix(".npy"))
                 found.records += [record._replace(split=split) for record in records]

@@ -21,7 +21,10 @@ def join_sheet(found: Listing, sheet: Path, options: Options) -> Listing:
     table = read_table(sheet, options.columns, ["group", "path"], ["label"])
     key = "path" if "path" in table.cells else "group"
     rows = _index_rows(table, key)
-    strata = dict(zip(map(_key, table.cells[key]), table.strata(options.strata), strict=True))
+    strata: dict[str, tuple[str, ...]] = {}
+    for name, cells in zip(map(_key, table.cells[key]), table.strata(options.strata), strict=True):
+        if name and strata.setdefault(name, cells) != cells:
+            raise JaxmedError(f"{sheet} has rows for one {table.headings[key]} that differ in --by")
     if not found.records:
         return found
     if key == "path":
@@ -97,7 +100,8 @@ def _by_patient(records: Sequence[Record], rows: Rows) -> Iterator[Join]:
 
 def _choose(joins: Iterator[Join], rows: Rows, table: Table, key: str, example: str) -> Join:
     """Take the first way that finds any row, unless a later one finds over twice as many."""
-    tried = [(how, [k if k in rows else "" for k in map(_key, keys)]) for how, keys in joins]
+    offered = [(how, [*map(_key, keys)]) for how, keys in joins]
+    tried = [(how, [k if k in rows else "" for k in keys]) for how, keys in offered]
     found = [(how, keys) for how, keys in tried if any(keys)]
     if not found:
         raise JaxmedError(
@@ -105,6 +109,14 @@ def _choose(joins: Iterator[Join], rows: Rows, table: Table, key: str, example: 
             f" by {listing(dict.fromkeys(how for how, _ in tried)) or 'a unique name'}:"
             " check for lost leading zeros, or give --group-pattern"
         )
+    unpadded = {name.lstrip("0") for name in rows} - {""}
+    for how, keys in offered[: tried.index(found[0])]:
+        pairs = ((a.lstrip("0"), b.lstrip("0")) for a, b in zip(keys, found[0][1], strict=True))
+        if any(own in unpadded and other not in ("", own) for own, other in pairs):
+            raise JaxmedError(
+                f"{table.file} would match the files by {how}, but for lost leading zeros:"
+                " restore them, or give --group-pattern"
+            )
     first, best = found[0], max(found, key=lambda join: len({*join[1]} - {""}))
     if all(one in ("", other) for one, other in zip(first[1], best[1], strict=True)):
         return best

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxmed.data.classes import fold_text
+from jaxmed.data.classes import MISSING, fold_text
 from jaxmed.data.record import cause
 from jaxmed.data.sources.headings import HEADINGS, find_columns, plain, split_named
 from jaxmed.errors import JaxmedError, listing
@@ -41,6 +41,13 @@ class Table:
         labels = self.cells.get("label") if "label" in fields else None
         needed = [*map(bool, labels or self.lines)]  # A row with no label is skipped anyway.
         for field, cells in columns.items():
+            if field == "group":
+                cells = ["" if cell.casefold() in MISSING else cell for cell in cells]
+            if field == "fold" and "split" in columns:  # Held-out rows need none.
+                cells = [
+                    c or split_named(s).replace("train", "")
+                    for c, s in zip(cells, columns["split"], strict=True)
+                ]
             rows = zip(self.lines, cells, needed, strict=True)
             if blank := [line for line, cell, is_needed in rows if is_needed and not cell]:
                 heading = self.headings[field]
@@ -57,7 +64,8 @@ class Table:
     def strata(self, headings: Sequence[str]) -> list[tuple[str, ...]]:
         """Return each row's cells under ``headings``, in one spelling. None may identify anyone."""
         named, columns = {plain(heading): heading for heading in self.columns}, []
-        private = {self.headings.get("path"), self.headings.get("group")}
+        private = {*HEADINGS["group"], "name"} - {"group"}
+        private |= {plain(self.headings.get(field, "")) for field in ("path", "group")}
         for heading in headings:
             if plain(heading) not in named:
                 found = listing(self.columns)
@@ -65,7 +73,7 @@ class Table:
             spellings: dict[str, str] = {}
             cells = self.columns[named[plain(heading)]]
             columns.append([spellings.setdefault(fold_text(cell), cell) for cell in cells])
-            if named[plain(heading)] in private or len(spellings) > MOST_STRATA:
+            if plain(heading) in private or len(spellings) > MOST_STRATA:
                 raise JaxmedError(
                     f"--by takes a column of at most {MOST_STRATA} values that names no patient"
                     f" or file, not {heading!r}"
@@ -83,10 +91,15 @@ def read_table(file: Path, named: Mapping[str, str], *needs: Sequence[str]) -> T
         raise JaxmedError(f"{file} has more cells than line {header_line} on line {listing(long)}")
     table = [[(cells[i : i + 1] or [""])[0] for _, cells in rows] for i in range(len(header))]
     columns = find_columns(header, named, file)
-    for position, cells in enumerate(table):  # A column of "train" and "test", whatever its name.
-        if any(cells) and all(map(split_named, {*cells} - {""})):
-            kept = {f: at for f, at in columns.items() if at != position or f in ("path", "label")}
-            columns = {"split": position} | kept
+    # A column of "train" and "test" is the split, whatever its name.
+    parts = [{*map(split_named, {*cells} - {""})} for cells in table]
+    splits = [at for at, own in enumerate(parts) if len(own) > 1 and "" not in own]
+    if len(splits) > 1 and "split" not in columns:
+        found = listing(header[at] for at in splits)
+        raise JaxmedError(f"{file} has several splits ({found}): choose one with --split-column")
+    for position in splits:
+        kept = {f: at for f, at in columns.items() if at != position or f in ("path", "label")}
+        columns = {"split": position} | kept
     return Table(
         file,
         lines=[line for line, _ in rows],
