@@ -37,7 +37,7 @@ def confusion(figure: Any, scores: Scores) -> None:
     """Counts, and their share of the true class."""
     counts, names = np.array(scores["confusion"]), [*map(_wrapped, scores["classes"])]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = max(2.6, len(names) * (0.56 if len(names) <= MOST_LABELLED else 0.2))
+    side = max(2.6, len(names) * (0.52 if len(names) <= MOST_LABELLED else 0.2))
     figure.set_size_inches(side, side)
     axes = figure.add_axes((0, 0, 1, 1), xlabel="predicted", ylabel="true")
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", linewidth=1)
@@ -107,22 +107,11 @@ def search(figure: Any, trials: Trials, space: Mapping[str, Mapping[str, Any]]) 
     first.set(xlabel="candidate", ylabel="validation loss")
     first.locator_params("x", integer=True, nbins=4)
     for axes, (name, dimension) in zip(others, space.items(), strict=True):
-        values: Any = [trial[name] for trial in trials]
-        if dimension["type"] == "Choice":
-            options = [*map(str, dimension["options"])]
-            values = [options.index(value) for value in values]
-            axes.set(
-                xticks=range(len(options)), xticklabels=options, xlim=(-0.5, len(options) - 0.5)
-            )
-        elif dimension["type"] == "Log":
-            values, ends = np.log10(np.array(values, float)), [dimension["low"], dimension["high"]]
-            axes.set_xticks(np.log10(ends), [f"{end:g}" for end in ends])
-        else:
-            axes.set_xticks([dimension["low"], dimension["high"]])
-        axes.scatter(
-            np.array(values, float), shown, 12 + 20 * best, colours, alpha=0.8, linewidths=0
-        )
-        axes.set_xlabel(name.replace("_", " "))
+        places, ticks, labels = _along(dimension, [trial[name] for trial in trials])
+        axes.scatter(places, shown, 12 + 20 * best, colours, alpha=0.8, linewidths=0)
+        margin = 0.12 * (np.ptp(ticks) or 1)
+        axes.set_xticks(ticks, labels)
+        axes.set(xlabel=name.replace("_", " "), xlim=(ticks[0] - margin, ticks[-1] + margin))
     for axes in panels:
         axes.set_ylim(low - 0.08 * (high - low) - 1e-6, high + 0.08 * (high - low) + 1e-6)
         axes.locator_params("y", nbins=3)
@@ -133,6 +122,16 @@ def selection(figure: Any, costs: Sequence[float]) -> None:
     (axes,) = _panels(figure, 1, 1, 3)
     axes.plot(np.arange(len(costs)) + 1, costs, color=COLOURS[1])
     axes.set(xlabel="generation", ylabel="best cost of a channel mask")
+
+
+def _along(dimension: Mapping[str, Any], values: list[str]) -> tuple[Any, Any, list[str]]:
+    """Return the values' places on a dimension's axis, and its ticks with their labels."""
+    if dimension["type"] == "Choice":
+        options = [*map(str, dimension["options"])]
+        return [*map(options.index, values)], np.arange(len(options)), options
+    scale: Any = np.log10 if dimension["type"] == "Log" else np.asarray
+    ends = [dimension["low"], dimension["high"]]
+    return scale(np.array(values, float)), scale(ends), [f"{end:g}" for end in ends]
 
 
 def _unit_square(figure: Any, across: str, up: str) -> Any:
