@@ -20,7 +20,7 @@ from jaxmed.training.family import Family
 from jaxmed.training.schedules import footprint
 
 # A rough model of time, fitted to runs on a CPU, in operations of a large matrix product.
-FLOP, NUMBER, WEIGHT_UPDATE = 1.0, 20, 100
+ENCODED_NUMBER, TRAINED_NUMBER, WEIGHT_UPDATE = 20, 70, 100
 PROGRAM_SECONDS = 2
 
 
@@ -87,7 +87,10 @@ def member_needs(
         """A step costs three forward passes, and little more than one if a trunk is frozen."""
         own = family(network, candidate)
         widths = own.widths(candidate.network)
-        forward, passes = _operations(own.cost(widths)), 1.3 if stage.frozen and member.trunk else 3
+        forward, passes = (
+            _operations(own.cost(widths), TRAINED_NUMBER),
+            1.3 if stage.frozen and member.trunk else 3,
+        )
         example = passes * forward + WEIGHT_UPDATE * own.size(widths) / candidate.batch_size
         return stage.epochs * (draws * example + checks * forward)
 
@@ -97,7 +100,7 @@ def member_needs(
     views *= encodes
     middling = member.candidate(decode(member.space, [0] * len(member.space)))
     candidates = member.search.population * member.search.generations if member.space else 0
-    operations = views * _operations(trunk_cost)
+    operations = views * _operations(trunk_cost, ENCODED_NUMBER)
     operations += candidates * work(member.network, middling, member.audition())
     operations += sum(work(member.network, middling, stage) for stage in member.stages)
     trained = {member.network: member.largest()}
@@ -117,8 +120,8 @@ def member_needs(
     )
 
 
-def _operations(cost: Cost) -> float:
-    return FLOP * cost.flops + NUMBER * cost.numbers
+def _operations(cost: Cost, each_number: int) -> float:
+    return cost.flops + each_number * cost.numbers
 
 
 def _gigabytes(count: int) -> str:

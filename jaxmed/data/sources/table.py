@@ -41,7 +41,7 @@ class Table:
         labels = self.cells.get("label") if "label" in fields else None
         needed = [*map(bool, labels or self.lines)]  # A row with no label is skipped anyway.
         for field, cells in columns.items():
-            if field == "group":
+            if field in ("group", "fold"):
                 cells = ["" if cell.casefold() in MISSING else cell for cell in cells]
             if field == "fold" and "split" in columns:  # Held-out rows need none.
                 cells = [
