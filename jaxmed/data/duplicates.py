@@ -162,7 +162,7 @@ def _leaves(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Halve the points along one random direction after another, until the parts are small."""
     leaves = [np.arange(len(points))]
     while len(leaves[0]) > LEAF:
-        along = points @ rng.standard_normal(points.shape[1], np.float32)
+        along = points @ rng.standard_normal((len(points.T),), np.float32)
         ordered = (leaf[np.argsort(along[leaf])] for leaf in leaves)
         leaves = [half for leaf in ordered for half in np.array_split(leaf, 2)]
     return leaves

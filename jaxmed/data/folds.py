@@ -41,7 +41,7 @@ def inner_splits(dataset: Dataset, split: Split, count: int, seed: int) -> list[
     """
     rows = np.union1d(split.train, split.validation)
     fewest = (count_by_group(dataset, rows)[1] > 0).sum(axis=0).min()
-    if (count := min(count, fewest)) < 2:
+    if (count := min(count, int(fewest))) < 2:
         return [split]
     folds = _deal(dataset, rows, count, seed)
     splits = [

@@ -100,7 +100,7 @@ def _in_first_fold(folds: Sequence[str]) -> np.ndarray:
     first = values == np.unique(values)[0]
     if first.mean() > MOST_TEST_SHARE or not first.any():
         raise JaxmedError(
-            f"the first fold, {folds[first.argmax()]}, is the test set but holds"
+            f"the first fold, {folds[int(first.argmax())]}, is the test set but holds"
             f" {first.mean():.0%} of the images: give a split column of train and test instead"
         )
     return first
@@ -138,7 +138,7 @@ def _hold_out(
         return True
 
     order = rng.permutation(len(counts))
-    for group in order:
+    for group in order.tolist():
         if shares[group] @ (2 * (taken - share) + shares[group]) < 0:  # Nearer in squared error.
             take(group)
     smallest_first = order[np.argsort(counts[order].sum(axis=1), kind="stable")]

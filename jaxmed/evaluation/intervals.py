@@ -44,7 +44,8 @@ def macro_interval(by_class: Estimate, groups: int, images: int) -> Float[np.nda
     )
     # A class that is all right or all wrong never varies, however few its groups are.
     steady = np.isin(by_class.value, [0, 1])
-    unseen = (1 / by_class.groups[steady]).sum() / max(np.isfinite(by_class.value).sum(), 1) ** 2
+    defined = int(np.isfinite(by_class.value).sum())
+    unseen = (1 / by_class.groups[steady]).sum() / max(defined, 1) ** 2
     seen = 1 / _worth(mean)
     share = np.maximum(seen, unseen + seen * (_variance(mean) > 1e-12))
     return _clopper_pearson(mean.value, 1 / share, mean.groups)

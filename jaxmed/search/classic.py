@@ -123,8 +123,8 @@ def foxholes(x: Array) -> Array:
 
 
 def kowalik(x: Array) -> Array:
-    b = KOWALIK_B
-    return sphere(KOWALIK_A - x[0] * (b**2 + b * x[1]) / (b**2 + b * x[2] + x[3]))
+    b = jnp.asarray(KOWALIK_B)
+    return sphere(x[0] * (b**2 + b * x[1]) / (b**2 + b * x[2] + x[3]) - KOWALIK_A)
 
 
 def six_hump_camel(x: Array) -> Array:
