@@ -26,7 +26,9 @@ def test_metrics_match_scikit_learn():
     labels = rng.integers(4, size=300)
     predicted = np.where(rng.random(300) < 0.6, labels, rng.integers(4, size=300))
     scores = score_calls(labels, predicted, np.arange(300), "abcd")
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(labels, predicted)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        labels, predicted, average=None
+    )
     against_rest = [(labels == c, predicted == c) for c in range(4)]
     expected = {
         "precision": precision,
@@ -115,7 +117,7 @@ def test_metrics_of_probabilities_match_scikit_learn(classes):
     )
     drawn, confidence = curves(labels, probabilities, classes), probabilities.max(axis=1)
     assert metrics.auc(*drawn["roc"]["b"].values()) == pytest.approx(areas[1], abs=0.01)
-    right, sure = calibration_curve(predicted == labels, confidence, n_bins=10)
+    right, sure = calibration_curve(predicted == labels, confidence, n_bins=10, strategy="uniform")
     assert drawn["reliability"]["accuracy"] == pytest.approx(right)
     counts = np.histogram(confidence, 10, (0, 1))[0]
     assert scores["calibration_error"] == pytest.approx(

@@ -134,7 +134,14 @@ def train_alone(name, position):
 
 def assert_same_as_alone(outcome, name, position):
     history = train_alone(name, position)
-    np.testing.assert_allclose(outcome.history, [epoch for epoch, _ in history], rtol=2e-4)
+    # An image that loses all its units to dropout has tied logits, which rounding decides.
+    for field in Measured._fields:
+        np.testing.assert_allclose(
+            [getattr(epoch, field) for epoch in outcome.history],
+            [getattr(epoch, field) for epoch, _ in history],
+            rtol=2e-4,
+            atol=1 / 21 if field == "training_metric" and name != "unet" else 0,
+        )
     _, weights = min(history, key=lambda epoch: epoch[0].validation_loss)
     assert outcome.weights.keys() == weights.keys()
     for path, expected in weights.items():
