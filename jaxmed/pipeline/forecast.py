@@ -87,17 +87,17 @@ def member_needs(
         """A step costs three forward passes, and little more than one if a trunk is frozen."""
         own = family(network, candidate)
         widths = own.widths(candidate.network)
-        forward, passes = (
-            _operations(own.cost(widths), TRAINED_NUMBER),
-            1.3 if stage.frozen and member.trunk else 3,
-        )
+        forward = _operations(own.cost(widths), TRAINED_NUMBER)
+        passes = 1.3 if stage.frozen and member.trunk else 3
         example = passes * forward + WEIGHT_UPDATE * own.size(widths) / candidate.batch_size
         return stage.epochs * (draws * example + checks * forward)
 
-    views = missing(trained_on, loaded.views) + missing(held_out, loaded.test_views)
-    if loaded.views == loaded.test_views:
+    if not encodes:
+        views = 0
+    elif loaded.views == loaded.test_views:
         views = missing(range(len(dataset)), loaded.views)
-    views *= encodes
+    else:
+        views = missing(trained_on, loaded.views) + missing(held_out, loaded.test_views)
     middling = member.candidate(decode(member.space, [0] * len(member.space)))
     candidates = member.search.population * member.search.generations if member.space else 0
     operations = views * _operations(trunk_cost, ENCODED_NUMBER)
