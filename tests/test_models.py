@@ -12,10 +12,22 @@ from reference.make_trunk_features import FILE, RANDOM, pattern, random_weights
 from safetensors.numpy import load_file, save_file
 
 from jaxmed import JaxmedError
-from jaxmed.models import DPCNN, LVM, MGWOCNN, TRUNKS, DenseNetBC, UNet, get_weights, load_trunk
-from jaxmed.models.convolution import convolve, max_pool
+from jaxmed.models import (
+    DPCNN,
+    LVM,
+    MGWOCNN,
+    TRUNKS,
+    DenseNetBC,
+    UNet,
+    convolution,
+    get_weights,
+    load_trunk,
+)
+from jaxmed.models.convolution import convolve
+from jaxmed.models.frozen import freeze
 from jaxmed.models.layers import Dropout
 from jaxmed.models.norms import BatchNorm
+from jaxmed.models.pooling import max_pool
 
 
 @pytest.mark.parametrize("name", TRUNKS)
@@ -26,7 +38,8 @@ def test_trunk_features_match_timm(name, tmp_path):
         tensors, folder = random_weights(json.loads(str(reference[f"{name} shapes"]))), tmp_path
         save_file(tensors, folder / name / "model.safetensors")
     images, expected = pattern(TRUNKS[name].image_size), reference[name]
-    features = jax.jit(lambda trunk, images: trunk(images))(load_trunk(name, folder), images)
+    trunk = freeze(load_trunk(name, folder))
+    features = jax.jit(lambda trunk, images: trunk(images))(trunk, images)
     assert np.abs(features - expected).max() < 1e-4 * np.abs(expected).max()
     assert np.linalg.norm(features - expected) < 1e-4 * np.linalg.norm(expected)
 
@@ -62,7 +75,9 @@ def plain_pool(x):
 
 
 def assert_same_value_and_gradients(ours, plain, *inputs):
-    (actual, pull_ours), (expected, pull_plain) = jax.vjp(ours, *inputs), jax.vjp(plain, *inputs)
+    (actual, pull_ours), (expected, pull_plain) = (
+        jax.vjp(jax.jit(function), *inputs) for function in (ours, plain)
+    )
     slope = np.random.default_rng(1).normal(size=expected.shape).astype(np.float32)
     for a, b in zip([actual, *pull_ours(slope)], [expected, *pull_plain(slope)], strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)
@@ -78,10 +93,22 @@ def assert_same_value_and_gradients(ours, plain, *inputs):
         ((4, 4), 4, False),
     ],
 )
-def test_convolution_matches_jax(window, stride, padded):
+@pytest.mark.parametrize("products", [False, True])
+def test_convolution_matches_jax(window, stride, padded, products):
     rng = np.random.default_rng(0)
-    x, kernel = (rng.normal(size=s).astype(np.float32) for s in [(2, 9, 6, 3), (*window, 3, 4)])
+    x, kernel = (rng.normal(size=s).astype(np.float32) for s in [(1, 21, 18, 5), (*window, 5, 2)])
     both = (functools.partial(f, stride=stride, padded=padded) for f in (convolve, plain_convolve))
+    with convolution.as_products(products):
+        assert_same_value_and_gradients(*both, x, kernel)
+
+
+@pytest.mark.parametrize("padded", [True, False])
+def test_winograd_matches_jax_on_ragged_tiles(padded, monkeypatch):
+    monkeypatch.setattr(convolution, "WINOGRAD_PRODUCTS", 0)
+    rng = np.random.default_rng(0)
+    x, kernel = (rng.normal(0, 0.1, s).astype("f") for s in [(2, 27, 21, 24), (3, 3, 24, 25)])
+    both = [functools.partial(f, padded=padded) for f in (convolve, plain_convolve)]
+    assert "conv_general_dilated" not in str(jax.make_jaxpr(both[0])(x, kernel))
     assert_same_value_and_gradients(*both, x, kernel)
 
 

@@ -4,8 +4,10 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import ArrayLike
 
-from jaxmed.models.convolution import Maps, convolve, max_pool
+from jaxmed.models.convolution import convolve
 from jaxmed.models.layers import Activation, fan_in_uniform
+from jaxmed.models.maps import Maps, everywhere
+from jaxmed.models.pooling import max_pool
 
 
 class PooledConv(nnx.Module):
@@ -28,5 +30,5 @@ class PooledConv(nnx.Module):
         self.activation, self.padded = Activation(activation), padded
 
     def __call__(self, x: Maps) -> Maps:
-        x = convolve(x, self.kernel[...], 1, self.padded)
-        return self.activation(max_pool(x) + self.bias[...])
+        x = max_pool(convolve(x, self.kernel[...], 1, self.padded))
+        return self.activation(x + everywhere(self.bias[...], x))

@@ -1,116 +1,114 @@
-"""Convolution and pooling in the forms that XLA runs fast on a CPU. Images are channels-last."""
+"""Convolution, in whichever form suits the device and the shapes."""
 
 import functools
 import itertools
+import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float, Int8
+from jaxtyping import Array, Float
 
-Maps = Float[Array, "batch height width channel"]
+from jaxmed import hardware
+from jaxmed.models import winograd
+from jaxmed.models.maps import Maps, everywhere
+
 Kernel = Float[Array, "rows columns channel filter"]
+Margins = Sequence[tuple[int, int]]
 Saved = tuple[Maps, Kernel]
+
+# Winograd's form takes a third of a second to compile, and gains nothing on thin maps or few tiles.
+WINOGRAD_PRODUCTS, WINOGRAD_CHANNELS, WINOGRAD_PLACES = 150_000_000, 24, 1024
+
+# Within ``with as_products(True):`` every convolution is traced as a matrix product. Under vmap
+# that is a batched one, where a convolution would become a grouped one.
+as_products = jax.make_user_context(False)
 
 _correlate = functools.partial(lax.conv_general_dilated, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def convolve(x: Maps, kernel: Kernel, stride: int = 1, padded: bool = True) -> Maps:
-    """Convolve. If ``padded``, every side gets half a kernel of zeros at any stride, as in PyTorch.
+    """Convolve. If ``padded``, every side gets half a kernel of zeros, as in PyTorch."""
+    margins, size = _margins(kernel, padded), max(kernel.shape[:2])
+    # XLA's CPU kernel is slow on colour images, and 100 times slower on a map within one window.
+    awkward = (x.shape[-1] <= 4 and size <= 5) or (size <= 7 and min(x.shape[1:3]) <= size * stride)
+    if as_products.value or (awkward and hardware.on_cpu()):
+        return _by_patches(x, kernel, stride, margins)
+    if hardware.on_cpu():
+        return _on_cpu(x, kernel, stride, padded)
+    return _correlate(x, kernel, (stride, stride), margins)
 
-    Inside a loop, XLA's CPU backend has a fast path for one axis order only, and JAX's own
-    gradients use two others, some fifty times slower. Ours transpose to that one order.
+
+def depthwise(x: Maps, kernel: Float[Array, "size size 1 channel"], stride: int) -> Maps:
+    """Convolve each channel alone, as shifted multiply-adds. Pads evenly, as PyTorch does."""
+    size, x = len(kernel), jnp.pad(x, [(0, 0), *_margins(kernel, True), (0, 0)])
+    windows = (w for row in _shifts(x, size, stride, 1) for w in _shifts(row, size, stride, 2))
+    taps = itertools.chain.from_iterable(kernel[:, :, 0])
+    first, *others = (w * everywhere(tap, w) for w, tap in zip(windows, taps, strict=True))
+    return sum(others, start=first)
+
+
+def _by_patches(x: Maps, kernel: Kernel, stride: int, margins: Margins) -> Maps:
+    x = jnp.pad(x, [(0, 0), *margins, (0, 0)])
+    for axis in (2, 1):
+        shifts = _shifts(lax.optimization_barrier(x), kernel.shape[axis - 1], stride, axis)
+        x = jnp.concatenate(shifts, axis=-1)
+    products = x.reshape(-1, x.shape[-1]) @ kernel.reshape(x.shape[-1], -1)
+    return products.reshape(*x.shape[:3], -1)
+
+
+def _shifts(x: Maps, size: int, stride: int, axis: int) -> list[Maps]:
+    """Return what each tap of a window reads, along one axis."""
+    span = x.shape[axis] - size + 1
+    return [lax.slice_in_dim(x, tap, tap + span, stride, axis) for tap in range(size)]
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _on_cpu(x: Maps, kernel: Kernel, stride: int, padded: bool) -> Maps:
+    """Inside a loop, XLA's CPU backend has a fast path for one axis order only.
+
+    JAX's own gradients use two others, some fifty times slower. Ours transpose to that one order.
     """
+    if _suits_winograd(x, kernel, stride):
+        return winograd.convolve(x, winograd.spread(kernel), int(padded))
     return _correlate(x, kernel, (stride, stride), _margins(kernel, padded))
 
 
-def _convolve_forward(x: Maps, kernel: Kernel, stride: int, padded: bool) -> tuple[Maps, Saved]:
-    return convolve(x, kernel, stride, padded), (x, kernel)
+def _forward(x: Maps, kernel: Kernel, stride: int, padded: bool) -> tuple[Maps, Saved]:
+    return _on_cpu(x, kernel, stride, padded), (x, kernel)
 
 
-def _convolve_backward(stride: int, padded: bool, saved: Saved, slope: Maps) -> Saved:
+def _backward(stride: int, padded: bool, saved: Saved, slope: Maps) -> Saved:
     x, kernel = saved
+    turned = kernel[::-1, ::-1].swapaxes(2, 3)
+    if _suits_winograd(x, kernel, stride):
+        by_input = winograd.convolve(slope, winograd.spread(turned), 2 - padded)
+        return by_input, winograd.kernel_slope(x, slope, int(padded))
     margins, strides = _margins(kernel, padded), (stride, stride)
     spread = [
         (size - 1 - margin, size - 1 - margin + (side + 2 * margin - size) % stride)
         for side, size, (margin, _) in zip(x.shape[1:3], kernel.shape[:2], margins, strict=True)
     ]
-    by_input = _correlate(slope, kernel[::-1, ::-1].swapaxes(2, 3), (1, 1), spread, strides)
+    by_input = _correlate(slope, turned, (1, 1), spread, strides)
     by_kernel = _correlate(
         x.transpose(3, 1, 2, 0), slope.transpose(1, 2, 0, 3), (1, 1), margins, None, strides
     )
     return by_input, by_kernel.transpose(1, 2, 0, 3)[: kernel.shape[0], : kernel.shape[1]]
 
 
-convolve.defvjp(_convolve_forward, _convolve_backward)
+_on_cpu.defvjp(_forward, _backward)
 
 
-def _margins(kernel: Kernel, padded: bool) -> list[tuple[int, int]]:
-    return [(size // 2, size // 2) if padded else (0, 0) for size in kernel.shape[:2]]
-
-
-def depthwise(x: Maps, kernel: Float[Array, "size size 1 channel"], stride: int) -> Maps:
-    """Convolve each channel alone, as shifted multiply-adds. Pads evenly, as PyTorch does."""
-    size, (_, height, width, _) = len(kernel), x.shape
-    x = jnp.pad(x, [(0, 0), *[(size // 2, size // 2)] * 2, (0, 0)])
-    first, *others = (
-        lax.slice(
-            x, (0, i, j, 0), (len(x), i + height, j + width, x.shape[-1]), (1, stride, stride, 1)
-        )
-        * kernel[i, j, 0]
-        for i, j in itertools.product(range(size), repeat=2)
+def _suits_winograd(x: Maps, kernel: Kernel, stride: int) -> bool:
+    places = math.prod(x.shape[:3])
+    return (
+        (*kernel.shape[:2], stride, x.dtype) == (3, 3, 1, jnp.float32)
+        and min(kernel.shape[2:]) >= WINOGRAD_CHANNELS
+        and places >= WINOGRAD_PLACES
+        and places * kernel.size >= WINOGRAD_PRODUCTS
     )
-    return sum(others, start=first)
 
 
-def max_pool(x: Maps) -> Maps:
-    """Take the maximum of each 2 × 2 window. An odd last row or column is dropped."""
-    return _window_max(_windows(x))
-
-
-def mean_pool(x: Maps) -> Maps:
-    """Take the mean of each 2 × 2 window. An odd last row or column is dropped."""
-    a, b, c, d = _corners(_windows(x))
-    return (a + b + c + d) / 4
-
-
-def overlapping_pool(x: Maps, margin: int) -> Maps:
-    """Take the maximum of every second 3 × 3 window."""
-    return nnx.max_pool(x, (3, 3), strides=(2, 2), padding=[(margin, margin)] * 2)
-
-
-Windows = Float[Array, "batch height 2 width 2 channel"]
-Winners = Int8[Array, "batch height width channel"]
-
-
-def _windows(x: Maps) -> Windows:
-    batch, height, width, channels = x.shape
-    x = x[:, : height // 2 * 2, : width // 2 * 2]
-    return x.reshape(batch, height // 2, 2, width // 2, 2, channels)
-
-
-def _corners(windows: Windows) -> list[Maps]:
-    return [windows[:, :, i, :, j] for i, j in itertools.product(range(2), repeat=2)]
-
-
-@jax.custom_vjp
-def _window_max(windows: Windows) -> Maps:
-    return _window_max_forward(windows)[0]
-
-
-def _window_max_forward(windows: Windows) -> tuple[Maps, Winners]:
-    """Keep one byte a window for the gradient: which corner came first."""
-    a, b, c, d = _corners(windows)
-    top = jnp.maximum(jnp.maximum(a, b), jnp.maximum(c, d))
-    winners = jnp.where(a == top, 0, jnp.where(b == top, 1, jnp.where(c == top, 2, 3)))
-    return top, winners.astype(jnp.int8)
-
-
-def _window_max_backward(winners: Winners, slope: Maps) -> tuple[Windows]:
-    corners = jnp.arange(4, dtype=jnp.int8).reshape(2, 1, 2, 1)
-    return (jnp.where(winners[:, :, None, :, None] == corners, slope[:, :, None, :, None], 0),)
-
-
-_window_max.defvjp(_window_max_forward, _window_max_backward)
+def _margins(kernel: Kernel, padded: bool) -> Margins:
+    return [(size // 2, size // 2) if padded else (0, 0) for size in kernel.shape[:2]]

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxmed.models.convolution import Maps, mean_pool, overlapping_pool
 from jaxmed.models.frozen import Conv, Linear
 from jaxmed.models.layers import Dropout, Keys, Logits, check_side
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import BatchNorm, FrozenNorm, Rows, training_rows
+from jaxmed.models.pooling import mean_pool, overlapping_pool
 from jaxmed.models.saliency import mark
 
 Norm = type[FrozenNorm]

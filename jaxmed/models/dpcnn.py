@@ -7,9 +7,9 @@ from flax import nnx
 from jaxtyping import ArrayLike
 
 from jaxmed.models.blocks import PooledConv
-from jaxmed.models.convolution import Maps
 from jaxmed.models.head import DenseHead
 from jaxmed.models.layers import Keys, Logits, check_side
+from jaxmed.models.maps import Maps
 from jaxmed.models.saliency import mark
 
 

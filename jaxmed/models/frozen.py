@@ -4,12 +4,18 @@ With ``rngs=None`` kernels are blank, for a checkpoint to fill. That takes milli
 tracing a deep trunk's random start only to learn its shapes takes seconds.
 """
 
+from typing import Any
+
+import jax
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jaxmed.models.convolution import Maps, convolve, depthwise
+from jaxmed.models import winograd
+from jaxmed.models.convolution import WINOGRAD_CHANNELS, convolve, depthwise
 from jaxmed.models.layers import fan_in_uniform
+from jaxmed.models.maps import Maps, everywhere
+from jaxmed.models.weights import M
 
 
 def zeros(*shape: int) -> nnx.Param:
@@ -25,7 +31,10 @@ def _project(x: Float[Array, "... inner"], kernel: Array) -> Float[Array, "... o
 
 
 class Conv(nnx.Module):
-    """A convolution whose ``size`` is a side, or rows and columns."""
+    """A convolution whose ``size`` is a side, or rows and columns.
+
+    ``tile`` is for ``freeze``. A small one suits a layer with many weights and a small map.
+    """
 
     def __init__(
         self,
@@ -36,20 +45,35 @@ class Conv(nnx.Module):
         *,
         padded: bool = True,
         bias: bool = False,
+        tile: int = 4,
         rngs: nnx.Rngs | None,
     ) -> None:
         window = (size, size) if isinstance(size, int) else size
         self.kernel = _kernel((*window, channels, filters), rngs)
         self.bias = zeros(filters) if bias else None
-        self.stride, self.padded = stride, padded
+        self.stride, self.padded, self.tile = stride, padded, tile
+        self.spread: Any = nnx.data(None)
 
     def __call__(self, x: Maps) -> Maps:
         kernel = self.kernel[...]
         if kernel.shape[:2] == (1, 1):
             x = _project(x[:, :: self.stride, :: self.stride], kernel[0, 0])
+        elif self.spread is not None and min(x.shape[1:3]) > 2 * self.tile:
+            x = winograd.convolve(x, self.spread, int(self.padded))
         else:
             x = convolve(x, kernel, self.stride, self.padded)
-        return x if self.bias is None else x + self.bias[...]
+        return x if self.bias is None else x + everywhere(self.bias[...], x)
+
+
+def freeze(module: M) -> M:
+    """Return a copy that is faster on a CPU, and in which the 3 × 3 kernels no longer train."""
+    frozen = jax.tree.map(lambda leaf: leaf, module)
+    for _, layer in nnx.iter_modules(frozen):
+        if isinstance(layer, Conv) and (*layer.kernel.shape[:2], layer.stride) == (3, 3, 1):
+            kernel = np.asarray(layer.kernel.get_value())
+            if min(kernel.shape[2:]) >= WINOGRAD_CHANNELS:
+                layer.spread = jax.device_put(winograd.spread(kernel, layer.tile))
+    return frozen
 
 
 class Depthwise(nnx.Module):

@@ -7,9 +7,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jaxmed.models.convolution import Maps, depthwise, overlapping_pool
+from jaxmed.models.convolution import depthwise
 from jaxmed.models.frozen import Conv
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import FrozenNorm
+from jaxmed.models.pooling import overlapping_pool
 from jaxmed.models.saliency import mark
 
 
@@ -108,7 +110,7 @@ class Unit(nnx.Module):
         """``blur`` averages 3 × 3 windows first. That commutes with a 1 × 1 convolution."""
         x = self.conv(x)
         if blur:
-            x = depthwise(x, jnp.full((3, 3, 1, 1), 1 / 9, x.dtype), 1)
+            x = depthwise(x, jnp.full((3, 3, 1, x.shape[-1]), 1 / 9, x.dtype), 1)
         return nnx.relu(self.bn(x))
 
 

@@ -8,10 +8,12 @@ from flax import nnx
 from jaxtyping import ArrayLike
 
 from jaxmed.errors import JaxmedError
-from jaxmed.models.convolution import Maps, convolve, max_pool
+from jaxmed.models.convolution import convolve
 from jaxmed.models.head import DenseHead
 from jaxmed.models.layers import Keys, Logits, Setting, check_side, he_normal
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import BatchNorm, Rows, training_rows
+from jaxmed.models.pooling import max_pool
 from jaxmed.models.saliency import mark
 
 

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jaxmed.models.convolution import Maps
 from jaxmed.models.frozen import Conv, Depthwise
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import FrozenNorm
 from jaxmed.models.saliency import mark
 

@@ -7,7 +7,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxmed.models.convolution import Maps
+from jaxmed.models.maps import Maps, everywhere, weighted_sum
 
 Rows = Bool[Array, " batch"] | None
 
@@ -29,7 +29,7 @@ class FrozenNorm(nnx.Module):
 
     def _normalise(self, x: Maps, mean: Array, var: Array) -> Maps:
         gain = self.scale[...] * lax.rsqrt(var + self.epsilon)
-        return x * gain + (self.bias[...] - mean * gain)
+        return x * everywhere(gain, x) + everywhere(self.bias[...] - mean * gain, x)
 
 
 class BatchNorm(FrozenNorm):
@@ -46,9 +46,9 @@ class BatchNorm(FrozenNorm):
     def __call__(self, x: Maps, rows: Rows = None) -> Maps:
         if rows is None:
             return super().__call__(x)
-        shares = rows / rows.sum()
-        mean = shares @ x.mean(axis=(1, 2))
-        var = shares @ jnp.square(x - mean).mean(axis=(1, 2))
+        shares = rows / (rows.sum() * x.shape[1] * x.shape[2])
+        mean = weighted_sum(x, shares)
+        var = weighted_sum(jnp.square(x - everywhere(mean, x)), shares)
         self.batches.set_value(self.batches[...] + 1)
         share = jnp.maximum(1 / self.batches[...], LEAST_SHARE)
         for stored, seen in [(self.mean, mean), (self.var, var)]:

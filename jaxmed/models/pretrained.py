@@ -15,10 +15,10 @@ from jaxtyping import Array, Float
 from safetensors import SafetensorError, safe_open
 
 from jaxmed.errors import JaxmedError, listing, lookup
-from jaxmed.models.convolution import Maps
 from jaxmed.models.densenet import DenseNet121, densenet_name
 from jaxmed.models.inception import InceptionV3
 from jaxmed.models.layers import check_side
+from jaxmed.models.maps import Maps
 from jaxmed.models.mobilenet import MobileNetV2
 from jaxmed.models.readings import read_levels
 from jaxmed.models.resnet import ResNet, resnet_name

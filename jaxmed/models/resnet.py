@@ -4,9 +4,10 @@ from flax import nnx
 from jaxtyping import Array
 
 from jaxmed.errors import lookup
-from jaxmed.models.convolution import Maps, overlapping_pool
 from jaxmed.models.frozen import Conv
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import FrozenNorm
+from jaxmed.models.pooling import overlapping_pool
 from jaxmed.models.saliency import mark
 
 
@@ -19,7 +20,8 @@ class Residual(nnx.Module):
         layers = [(channels, width, 3, stride), (width, width, 3, 1)]
         if bottleneck:
             layers = [(channels, width, 1, 1), (width, width, 3, stride), (width, 4 * width, 1, 1)]
-        self.convs = nnx.List([Conv(*layer, rngs=rngs) for layer in layers])
+        tile = 2 if width == 512 else 4
+        self.convs = nnx.List([Conv(*layer, tile=tile, rngs=rngs) for layer in layers])
         self.norms = nnx.List([FrozenNorm(layer[1]) for layer in layers])
         self.filters = layers[-1][1]
         self.downsample: nnx.List[Conv | FrozenNorm] = nnx.List()

@@ -9,11 +9,12 @@ from flax import nnx
 from jax import lax
 from jaxtyping import ArrayLike
 
-from jaxmed.models.convolution import Maps, max_pool
 from jaxmed.models.densenet import DenseNetBC
 from jaxmed.models.frozen import Conv
 from jaxmed.models.layers import Keys, Logits, Setting, check_side, uniform_each
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import Rows
+from jaxmed.models.pooling import max_pool
 
 
 class UNetEncoder(nnx.Module):

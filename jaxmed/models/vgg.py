@@ -4,8 +4,9 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxmed.errors import lookup
-from jaxmed.models.convolution import Maps, max_pool
 from jaxmed.models.frozen import Conv
+from jaxmed.models.maps import Maps
+from jaxmed.models.pooling import max_pool
 from jaxmed.models.saliency import mark
 
 FILTERS = (64, 128, 256, 512, 512)

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jaxmed.models.convolution import Maps
 from jaxmed.models.frozen import Conv, zeros
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import LayerNorm
 from jaxmed.models.transformer import EncoderBlock, Tokens
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from flax import nnx
 from jaxtyping import ArrayLike
 
-from jaxmed.models.convolution import Maps
 from jaxmed.models.frozen import Linear, zeros
 from jaxmed.models.layers import Dropout, Keys, Logits
+from jaxmed.models.maps import Maps
 from jaxmed.models.norms import LayerNorm
 from jaxmed.models.resnet import Residual
 from jaxmed.models.saliency import mark

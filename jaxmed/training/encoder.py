@@ -17,6 +17,7 @@ from jaxmed import hardware
 from jaxmed.data import Augmentation, Source, read_image
 from jaxmed.data.preprocessing import Steps, pad_to_square, preprocess
 from jaxmed.models import Trunk, grad_cam
+from jaxmed.models.frozen import freeze
 from jaxmed.progress import SILENT, Advance, Progress, ignore
 from jaxmed.training import cache
 from jaxmed.training.cost import Cost
@@ -51,7 +52,6 @@ class Encoder:
     ) -> None:
         self.trunk, self.image_size, self._steps, self._deep = trunk, image_size, steps or {}, deep
         self._weights, structure = jax.tree.flatten(trunk)
-        self._features = _trunk_program(structure, deep)
         self._trunk_cam = functools.partial(_trunk_cam, structure, self._weights)
         self._preprocess = _preprocessing_program(json.dumps(self._steps))
         self._batch = 1 if hardware.on_cpu() else ACCELERATOR_BATCH
@@ -62,7 +62,7 @@ class Encoder:
         if self.trunk is None:
             return np.zeros(shape, np.float16 if self._steps else np.uint8), Cost(0, 0)
         pixels = jax.ShapeDtypeStruct((self._batch, *shape), np.float32)
-        traced = self._features.trace(self._weights, pixels)
+        traced = self._features.func.trace(*self._features.args, pixels)
         view = _packed(jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), traced.out_info))[0]
         return view, Cost(*(amount // self._batch for amount in Cost.of(traced.jaxpr.jaxpr)))
 
@@ -90,7 +90,7 @@ class Encoder:
         self, sources: Sequence[Source], views: Views = PLAIN, advance: Advance = ignore
     ) -> Iterator[np.ndarray]:
         """Encode without the cache. On a CPU each core takes one image at a time."""
-        batch = self._batch
+        batch, features = self._batch, self._features
 
         def encode_batch(start: int) -> np.ndarray:
             images = sources[start : start + batch]
@@ -101,8 +101,7 @@ class Encoder:
             for view in range(views.augmented):
                 keys = np.array([(zlib.crc32(image), view) for image in pixels], np.uint32)
                 shown.append(_augment(views.augmentation, shown[0], keys))
-            features = [_packed(self._features(self._weights, view)) for view in shown]
-            return np.stack(features, axis=1)[: len(images)]
+            return np.stack([_packed(features(view)) for view in shown], axis=1)[: len(images)]
 
         for rows in hardware.thread_map(encode_batch, range(0, len(sources), batch)):
             advance(len(rows))
@@ -138,6 +137,12 @@ class Encoder:
             return read_image(source, self.image_size)
         image: Any = read_image(source, self.image_size, stretch=False)
         return np.asarray(pad_to_square(image))
+
+    @functools.cached_property
+    def _features(self) -> Any:
+        trunk = freeze(self.trunk) if self.trunk is not None and hardware.on_cpu() else self.trunk
+        weights, structure = jax.tree.flatten(trunk)
+        return functools.partial(_trunk_program(structure, self._deep), weights)
 
     @functools.cached_property
     def _identity(self) -> str:

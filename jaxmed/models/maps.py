@@ -1,0 +1,38 @@
+"""Feature maps, channels-last, and the sums over their places.
+
+On a CPU, XLA fuses such a sum with whatever made its terms, and then runs it one number at a time.
+As a matrix product it is about ten times faster.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+Maps = Float[Array, "batch height width channel"]
+Channels = Float[Array, " channel"]
+
+
+def weighted_sum(x: Maps, weights: Float[Array, " batch"]) -> Channels:
+    """Sum each channel over all places, with a weight for each example, in float32 or wider."""
+    by_place = jax.lax.optimization_barrier(jnp.repeat(weights, x.shape[1] * x.shape[2]))
+    return jnp.matmul(by_place, x.reshape(-1, x.shape[-1]), precision="highest")
+
+
+def everywhere(values: Channels, like: Maps) -> Maps:
+    """Give every place the same ``values``. The gradient of that is a sum over the places."""
+    return _broadcast(values, like.shape).astype(like.dtype)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def _broadcast(values: Channels, shape: tuple[int, ...]) -> Maps:
+    return jnp.broadcast_to(values, shape)
+
+
+_broadcast.defvjp(
+    lambda values, shape: (_broadcast(values, shape), None),
+    lambda shape, _, slope: (
+        weighted_sum(slope, jnp.ones(shape[0], jnp.float32)).astype(slope.dtype),
+    ),
+)
