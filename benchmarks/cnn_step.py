@@ -7,7 +7,6 @@ Both sides start from the same weights and take the same batches, with Adam and 
 
 import argparse
 import json
-import statistics
 import sys
 import tempfile
 import time
@@ -16,7 +15,7 @@ from pathlib import Path
 import jax
 import numpy as np
 from flax import nnx
-from peer_process import PEERS, run, spread
+from peer_process import PEERS, ratio, run, spread
 
 from jaxmed import hardware
 from jaxmed.models import LVM, NETWORKS, get_weights
@@ -51,9 +50,9 @@ def main(peers: str) -> None:
         (folder / "job.json").write_text(json.dumps(job))
         theirs = run(peers, PEERS / "torch_cnn.py", folder)
     for name, times in ours.items():
-        ratio = statistics.median(theirs[name]) / statistics.median(times)
         print(
-            f"{name}: jaxmed {spread(times)}, PyTorch {spread(theirs[name])} ms, ratio {ratio:.2f}"
+            f"{name}: jaxmed {spread(times)}, PyTorch {spread(theirs[name])} ms,"
+            f" ratio {ratio(theirs[name], times)}"
         )
     loss = trainer.score([candidate], Stage(1))[0].history[0].training_loss
     print(f"mean training loss: jaxmed {loss:.4f}, PyTorch {theirs['loss']:.4f}")

@@ -1,6 +1,6 @@
 """Time a WOAENet head search beside Keras (the whole job) and PyTorch (on cached features).
 
-    python benchmarks/head_search.py MANIFEST --peers .venv-peers/bin/python
+    python benchmarks/head_search.py MANIFEST [--keras PYTHON] [--peers PYTHON]
 
 docs/performance.md gives the method and the current figures.
 """
@@ -16,24 +16,24 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from peer_process import PEERS, run, spread
+from peer_process import PEERS, ratio, run, spread
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
-from jaxmed.models import TRUNKS, load_trunk
-from jaxmed.pipeline.loading import Loaded
+from jaxmed.models import load_trunk
+from jaxmed.pipeline.loading import Loaded, encode_rows
 from jaxmed.pipeline.tuning import Tuner
 from jaxmed.progress import SILENT
 from jaxmed.recipes import RECIPES, Budget, Member
 from jaxmed.search import decode
 from jaxmed.training import PLAIN, Candidate, Encoder, Examples, Trainer, Views, draw_epoch
 
-REPEATS = 3
+REPEATS, TRUNKS = 3, ["mobilenetv2", "densenet121"]
 
 
 def set_up(manifest: Path, trunk: str, seed: int) -> tuple[Member, Tuner, Trainer]:
     """Prepare the standard search, without early stopping, on all images: none is a test image."""
     (member,) = (one for one in RECIPES["woaenet"](Budget.STANDARD) if one.name == trunk)
-    member = replace(member, search=replace(member.search, patience=None))
+    member = replace(member, search=replace(member.search, patience=None, prunes=False))
     dataset = read_dataset(manifest)
     split = split_dataset(dataset, seed)
     split = replace(split, train=np.union1d(split.train, split.test))
@@ -52,12 +52,17 @@ def search(manifest: Path, trunk: str, seed: int) -> None:
     print(json.dumps(generations))
 
 
-def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, folder: Path) -> None:
-    os.environ["JAXMED_CACHE"] = str(folder / "empty-cache")
+def compare(
+    manifest: Path, trunk: str, seed: int, peers: Path | None, keras: Path | None, folder: Path
+) -> None:
     load_trunk(trunk)  # Downloading is not timed.
-    began = time.perf_counter()
-    searched = run(sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone")
-    whole = time.perf_counter() - began
+    whole = []
+    for repeat in range(2 if keras else 1):
+        os.environ["JAXMED_CACHE"], began = str(folder / f"cache-{repeat}"), time.perf_counter()
+        searched = run(
+            sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone"
+        )
+        whole.append(time.perf_counter() - began)
 
     member, tuner, trainer = set_up(manifest, trunk, seed)
     shape = (member.search.generations, member.search.population, len(member.space))
@@ -73,12 +78,12 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
     (folder / "job.json").write_text(json.dumps(job))
     export(folder, member, tuner.dataset, tuner.split, tuner.loaded.encoder, trainer, seed)
 
-    print(f"\n{trunk}: {len(dataset)} images, {sum(map(len, searched))} candidates")
-    print(f"  whole search, nothing cached: {whole:.1f} s")
+    print(f"\n{trunk}: {len(tuner.dataset)} images, {sum(map(len, searched))} candidates")
+    print(f"  whole search, nothing cached: {spread(whole)} s")
     if keras:
-        theirs = run(peers, PEERS / "keras_heads.py", folder)["seconds"]
-        print(f"    Keras, scaled: {theirs:.0f} s, ratio {theirs / whole:.0f}×")
-    for name, peer in run(peers, PEERS / "torch_heads.py", folder).items():
+        theirs = run(keras, PEERS / "keras_heads.py", folder)["seconds"]
+        print(f"    Keras, scaled: {theirs:.0f} s, ratio {ratio([theirs], whole)}")
+    for name, peer in (run(peers, PEERS / "torch_heads.py", folder) if peers else {}).items():
         jax.clear_caches()
         seconds = []
         for _ in range(1 + REPEATS):
@@ -90,14 +95,14 @@ def compare(manifest: Path, trunk: str, seed: int, peers: Path, keras: bool, fol
             ]
             seconds.append(time.perf_counter() - began)
         cold, *warm = seconds
-        ours, theirs = np.median(warm), np.median(peer["seconds"])
+        ours = np.median(warm)
         # The two sides draw other weights and dropout masks, so their losses agree only roughly.
         gap = np.nanmedian(np.abs(np.array(peer["fitness"]) / fitness - 1))
         print(
             f"  {name} candidates, cached features: {spread(warm)} s, compiling {cold - ours:.1f} s"
         )
         print(
-            f"    PyTorch: {spread(peer['seconds'])} s, ratio {theirs / ours:.2f}×,"
+            f"    PyTorch: {spread(peer['seconds'])} s, ratio {ratio(peer['seconds'], warm)},"
             f" median gap in loss {gap:.0%}"
         )
         if not gap < 0.15:
@@ -137,10 +142,10 @@ def export(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("manifest", type=Path)
-    parser.add_argument("--peers", type=Path, default=sys.executable, help="the peers' Python")
-    parser.add_argument("--trunks", nargs="+", choices=TRUNKS, default=list(TRUNKS))
+    parser.add_argument("--peers", type=Path, help="a Python with PyTorch")
+    parser.add_argument("--trunks", nargs="+", choices=TRUNKS, default=TRUNKS)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--no-keras", action="store_true", help="skip the slow peer")
+    parser.add_argument("--keras", type=Path, help="a Python with Keras")
     parser.add_argument("--alone", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     for name in given.trunks:
@@ -148,6 +153,4 @@ if __name__ == "__main__":
             search(given.manifest, name, given.seed)
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            compare(
-                given.manifest, name, given.seed, given.peers, not given.no_keras, Path(scratch)
-            )
+            compare(given.manifest, name, given.seed, given.peers, given.keras, Path(scratch))

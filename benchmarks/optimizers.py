@@ -1,6 +1,6 @@
 """Time each optimizer beside mealpy, and its growth with agents and dimensions.
 
-    python benchmarks/optimizers.py --peers .venv-mealpy/bin/python
+    python benchmarks/optimizers.py --peers PYTHON
 
 docs/performance.md gives the method and the current figures.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-from peer_process import PEERS, run
+from peer_process import PEERS, ratio, run
 
 import jaxmed
 from jaxmed import hardware
@@ -28,21 +28,21 @@ IN_MEALPY = ("woa", "gwo", "mfo", "mvo", "hho", "pso", "de", "cma-es")
 OURS = [name for name, kind in OPTIMIZERS.items() if issubclass(kind, Swarm)]
 
 
-def timed(work: Callable[[], np.ndarray]) -> tuple[float, float, np.ndarray]:
-    """Return the seconds of a first call, the median of later ones, and the result."""
+def timed(work: Callable[[], np.ndarray]) -> tuple[float, list[float], np.ndarray]:
+    """Return the seconds of a first call, those of later ones, and the result."""
     seconds: list[float] = []
     while len(seconds) < 2 or (len(seconds) < 10 and sum(seconds[1:]) < 3):
         began = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - began)
-    return seconds[0], float(np.median(seconds[1:])), result
+    return seconds[0], seconds[1:], result
 
 
 def textbook_rastrigin(x: jax.Array) -> jax.Array:
     return jnp.sum(x**2 - 10 * jnp.cos(2 * jnp.pi * x) + 10)
 
 
-def many_runs(name: str, function: Callable) -> tuple[float, float, np.ndarray]:
+def many_runs(name: str, function: Callable) -> tuple[float, list[float], np.ndarray]:
     """Vmap ``minimize`` over the seeds, a share of them for each core."""
     side = np.full(JOB["dimensions"], 5.12)
 
@@ -62,9 +62,7 @@ def many_runs(name: str, function: Callable) -> tuple[float, float, np.ndarray]:
 
 
 def beside_mealpy(names: list[str], peers: Path) -> None:
-    print(
-        "optimizer  mealpy s   cold s  ratio   warm s  ratio  jnp.cos   median best: mealpy, ours"
-    )
+    print("optimizer, mealpy s, cold s, ratio, warm s, ratio, with jnp.cos, both median bests")
     for name in names:
         peer = dict.fromkeys(["seconds", "median"], np.nan)
         if name in IN_MEALPY:
@@ -73,10 +71,12 @@ def beside_mealpy(names: list[str], peers: Path) -> None:
                 sys.exit(f"mealpy's {name} made {peer['calls']} evaluations")
         cold, warm, best = many_runs(name, rastrigin)
         _, textbook, _ = many_runs(name, textbook_rastrigin)
+        if name in IN_MEALPY and not np.isclose(rastrigin(np.array(peer["point"])), peer["value"]):
+            sys.exit("the two sides did not minimise the same function")
         print(
             f"{name:9} {peer['seconds']:9.1f} {cold:8.2f} {peer['seconds'] / cold:6.1f}"
-            f" {warm:8.3f} {peer['seconds'] / warm:6.0f} {textbook:8.3f}"
-            f"   {peer['median']:.3g}, {np.median(best):.3g}",
+            f" {np.median(warm):8.3f} {ratio([peer['seconds']], warm):>18}"
+            f" {np.median(textbook):8.3f}   {peer['median']:.3g}, {np.median(best):.3g}",
             flush=True,
         )
 
@@ -91,7 +91,7 @@ def growth(names: list[str]) -> None:
             _, warm, _ = timed(
                 lambda a=arguments: np.asarray(jaxmed.minimize(*a, key=jax.random.key(0)).history)
             )
-            costs.append(1e9 * warm / (100 * count * dimensions))
+            costs.append(1e9 * np.median(warm) / (100 * count * dimensions))
         print(f"{name:9}", *(f"{cost:7.1f}" for cost in costs), flush=True)
 
 

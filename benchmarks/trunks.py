@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from peer_process import PEERS, run, spread
+from peer_process import PEERS, ratio, run, spread
 
 from jaxmed.models import TRUNKS, DownloadError, load_trunk
 from jaxmed.training import Encoder
@@ -40,15 +40,14 @@ def measure(name: str, peers: str, folder: Path) -> float:
     theirs = run(peers, PEERS / "timm_features.py", folder)
     expected = np.load(folder / "features.npy")
     error = np.linalg.norm(encode(len(expected))[0] - expected) / np.linalg.norm(expected)
-    ratio = statistics.median(ours) / statistics.median(theirs)
     print(
         f"{name}: jaxmed {spread(ours)} after {cold:.1f} s of compiling, timm {spread(theirs)}"
-        f" images/s, ratio {ratio:.2f}, relative error {error:.0e}",
+        f" images/s, ratio {ratio(ours, theirs)}, relative error {error:.0e}",
         flush=True,
     )
     if not error < 1e-4:
         sys.exit("the two sides did not compute the same features")
-    return ratio
+    return statistics.median(ours) / statistics.median(theirs)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxmed.errors import JaxmedError
     from jaxmed.optim import minimize
-    from jaxmed.pipeline import Classifier, compare, evaluate, fit, inspect, load
-    from jaxmed.search import Problem, select_features
+    from jaxmed.pipeline.classifier import Classifier, load
+    from jaxmed.pipeline.comparing import compare
+    from jaxmed.pipeline.evaluating import evaluate
+    from jaxmed.pipeline.fitting import fit
+    from jaxmed.pipeline.inspecting import inspect
+    from jaxmed.search import Problem, select_features, tune
 
 __all__ = [
     "Classifier",
@@ -23,19 +27,21 @@ __all__ = [
     "load",
     "minimize",
     "select_features",
+    "tune",
 ]
 
 _HOMES = {
-    "Classifier": "pipeline",
+    "Classifier": "pipeline.classifier",
     "JaxmedError": "errors",
     "Problem": "search",
-    "compare": "pipeline",
-    "evaluate": "pipeline",
-    "fit": "pipeline",
-    "inspect": "pipeline",
-    "load": "pipeline",
+    "compare": "pipeline.comparing",
+    "evaluate": "pipeline.evaluating",
+    "fit": "pipeline.fitting",
+    "inspect": "pipeline.inspecting",
+    "load": "pipeline.classifier",
     "minimize": "optim",
     "select_features": "search",
+    "tune": "search",
 }
 _PACKAGES = ("data", "ensemble", "evaluation", "models", "optim", "recipes", "search", "training")
 

@@ -1,5 +1,6 @@
 """The error that a user can put right."""
 
+import difflib
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import TypeVar
@@ -14,7 +15,10 @@ class JaxmedError(ValueError):
 def lookup(registry: Mapping[str, T], name: str, kind: str) -> T:
     """Return ``registry[name]``, or say which names there are."""
     if name not in registry:
-        raise JaxmedError(f"unknown {kind} {name!r}: choose from {', '.join(registry)}")
+        close = difflib.get_close_matches(str(name), registry, 1, 0.7)
+        guess = f" Did you mean {close[0]!r}?" if close else ""
+        choices = ", ".join(registry) or "nothing"
+        raise JaxmedError(f"unknown {kind} {name!r}: choose from {choices}{guess and '.'}{guess}")
     return registry[name]
 
 

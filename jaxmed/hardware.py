@@ -26,6 +26,20 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def describe() -> str:
+    """Name what the work runs on."""
+    count, kind = jax.local_device_count(), jax.local_devices()[0].device_kind
+    own = f"{count} × {kind}" if count > 1 else kind
+    if on_cpu() and count == 1:
+        own = f"the CPU, with {cores()} core{'s' * (cores() > 1)}"
+    return own if jax.process_count() == 1 else f"{own}, in each of {jax.process_count()} processes"
+
+
+def mesh(devices: int) -> jax.sharding.Mesh:
+    """Line up so many local devices, along the axis that a population is sharded over."""
+    return jax.sharding.Mesh(jax.local_devices()[:devices], ("population",))
+
+
 def device_bytes() -> int:
     """Return the memory to plan for: the accelerator's own, or a modest share of a host's."""
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 4 << 30)

@@ -2,7 +2,11 @@
 
 import functools
 import importlib.util
+import inspect
+import re
 import sys
+import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -24,6 +28,27 @@ def load_reference(reference: str) -> Any:
     if not hasattr(module, name):
         raise JaxmedError(f"{file} defines no {name}")
     return getattr(module, name)
+
+
+def parameters(build: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Read a signature past NNX's metaclass, which claims to take anything."""
+    if isinstance(build, functools.partial):
+        return parameters(build.func)
+    if isinstance(build, type):
+        build = functools.partial(build.__init__, None)  # type: ignore[misc]
+    return inspect.signature(build).parameters
+
+
+def fingerprint(definition: Any) -> str:
+    """Return the name of a class or function, and a hash of its source where that can be read."""
+    if isinstance(definition, functools.partial):
+        arguments = re.sub(r" at 0x\w+", "", repr((definition.args, definition.keywords)))
+        return f"{fingerprint(definition.func)} {zlib.crc32(arguments.encode()):08x}"
+    name = getattr(definition, "__name__", type(definition).__name__)
+    try:
+        return f"{name} {zlib.crc32(inspect.getsource(definition).encode()):08x}"
+    except (OSError, TypeError):
+        return name
 
 
 @functools.cache

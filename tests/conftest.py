@@ -2,13 +2,18 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import pytest
 
 import jaxmed
 from jaxmed.data import write_phantoms
-from jaxmed.recipes import woaenet
+from jaxmed.recipes.woaenet import woaenet
 from jaxmed.search import Choice, Integer, Search
 from jaxmed.training import Stage
+
+# The programs here are tiny, so optimising them would take longer than running them.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
+jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture

@@ -82,3 +82,23 @@ def test_readers_of_a_shard_hold_one_file_open_between_them(fetch):
     before = psutil.Process().num_fds()
     readers = [cache.fetch("settings", ["1", "2"], list) for _ in range(20)]
     assert psutil.Process().num_fds() - before <= 1 < len(readers)
+
+
+def test_a_flipped_bit_is_noticed(fetch, tmp_path):
+    fetch([1, 2])
+    (shard,) = tmp_path.rglob("*.npy")
+    shard.write_bytes(shard.read_bytes()[:-8] + b"\x03" + bytes(7))
+    assert fetch([1, 2]) == [1, 2]
+    assert len([*tmp_path.rglob("*.npy")]) == 1
+
+
+def test_the_cap_removes_what_was_used_longest_ago(fetch, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXMED_CACHE_GB", "4e-6")  # Two shards.
+    with cache.capped():
+        for numbers in ([1, 2], [3, 4], [5, 6]):
+            fetch(numbers)
+        for keys in tmp_path.rglob("*.keys"):
+            os.utime(keys, (0, int(keys.read_text()[0])))
+        fetch([1])
+    assert fetch([1, 2, 3, 4, 5, 6]) == [3, 4]
+    assert {shelf.stat().st_mode & 0o777 for shelf in tmp_path.glob("arrays/*")} == {0o700}

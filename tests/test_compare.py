@@ -124,6 +124,29 @@ def test_the_folder_has_a_row_for_each_run_and_its_tables_agree(compared):
         jaxmed.compare(["woa"], BOWL, out=folder)
 
 
+def test_finished_runs_are_kept_after_an_interruption_and_when_an_optimizer_is_added(tmp_path):
+    calls = []
+
+    def bowl(points):
+        calls.append(None)
+        if len(calls) == 2 * 3 + 2:  # Two seeds and three generations make an optimizer's runs.
+            raise KeyboardInterrupt
+        return (points**2).sum(axis=1)
+
+    suite, options = Problem("bowl", bowl, [-1, -1], 2, jit=False), {"runs": 2, "evaluations": 90}
+    with pytest.raises(KeyboardInterrupt):
+        jaxmed.compare("woa", suite, out=tmp_path, **options)
+    jaxmed.compare("woa", suite, out=tmp_path, **options)
+    assert len(calls) == 8 + 6
+    extended = jaxmed.compare("woa,gwo", suite, out=tmp_path, **options)
+    assert len(calls) == 8 + 6 + 6
+    assert extended.results == jaxmed.compare("woa,gwo", suite, **options).results
+    with pytest.raises(JaxmedError, match="runs of woa this one drops"):
+        jaxmed.compare("gwo,mvo", suite, out=tmp_path, **options)
+    with pytest.raises(JaxmedError, match=r"differs in seed \(was 0, now 5\)"):
+        jaxmed.compare("woa,gwo,mvo", suite, out=tmp_path, seed=5, **options)
+
+
 def test_overwriting_leaves_nothing_of_the_old_comparison(compared, tmp_path):
     folder = shutil.copytree(compared[1], tmp_path / "old")
     plain = Problem("plain", jnp.sum, [0, 0], 1)

@@ -16,7 +16,8 @@ from tiny_members import tiny_auto
 import jaxmed
 from jaxmed import JaxmedError
 from jaxmed.data import write_phantoms
-from jaxmed.pipeline import write_predictions, write_report
+from jaxmed.pipeline.predicting import write_predictions
+from jaxmed.pipeline.reporting import write_report
 from jaxmed.report import save_csv
 
 RING = "<script>$ring$&"

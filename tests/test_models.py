@@ -93,12 +93,12 @@ def assert_same_value_and_gradients(ours, plain, *inputs):
         ((4, 4), 4, False),
     ],
 )
-@pytest.mark.parametrize("products", [False, True])
-def test_convolution_matches_jax(window, stride, padded, products):
+@pytest.mark.parametrize("form", [None, "products"])
+def test_convolution_matches_jax(window, stride, padded, form):
     rng = np.random.default_rng(0)
     x, kernel = (rng.normal(size=s).astype(np.float32) for s in [(1, 21, 18, 5), (*window, 5, 2)])
     both = (functools.partial(f, stride=stride, padded=padded) for f in (convolve, plain_convolve))
-    with convolution.as_products(products):
+    with convolution.form(form):
         assert_same_value_and_gradients(*both, x, kernel)
 
 

@@ -15,8 +15,8 @@ from PIL import Image
 import jaxmed
 from jaxmed import JaxmedError
 from jaxmed.models import TRUNKS, Trunk, get_weights
-from jaxmed.pipeline import write_report
-from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline.output import claimed
+from jaxmed.pipeline.reporting import write_report
 from jaxmed.recipes import RECIPES, Budget
 
 STORED = Path(__file__).parent / "reference" / "run-format-1"
@@ -128,7 +128,7 @@ def test_a_run_is_replaced_only_when_asked(fitted, phantoms, tiny_recipe, tmp_pa
 
 
 def test_two_runs_cannot_write_one_folder(phantoms, tmp_path):
-    with output_folder(tmp_path, "run", False), pytest.raises(JaxmedError, match="another job"):
+    with claimed(tmp_path, "run", False), pytest.raises(JaxmedError, match="another job"):
         jaxmed.fit(phantoms, out=tmp_path)
 
 

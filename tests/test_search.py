@@ -7,7 +7,8 @@ import pytest
 
 from jaxmed import JaxmedError
 from jaxmed.search import Choice, Integer, Log, Real, Search, best_trial, decode, run_search
-from jaxmed.training import Outcome
+from jaxmed.search.networks import hopeless_above
+from jaxmed.training import Measured, Outcome
 
 KEY = jax.random.key(0)
 SPACE = {"rate": Log(1e-5, 1e-1), "drop": Real(0.1, 0.5), "n": Integer(2, 6), "f": Choice(*"abc")}
@@ -65,3 +66,16 @@ def test_a_search_in_which_all_diverge_says_so():
     trials = run_search(SPACE, scoring(lambda **_: math.nan), Search("woa", 3, 2), KEY)
     with pytest.raises(JaxmedError, match="all 6 candidates diverged"):
         best_trial(trials)
+
+
+def test_the_bar_is_the_worst_of_the_leaders_and_never_below_the_best():
+    def outcome(*losses, status="ok"):
+        return Outcome(
+            losses[-1], status, tuple(Measured(0, 0, 0, 0, loss, 0) for loss in losses), 0
+        )
+
+    leaders = [outcome(3, 0.1, 1), outcome(4, 0.2, 2), outcome(2, 0.3, 3)]
+    others = [outcome(9, 9, 4), outcome(0.5, status="stopped")]
+    assert hopeless_above([*others, *leaders], 8) == {1: 4, 3: 1}
+    assert hopeless_above(leaders[:2], 8) == {1: math.inf, 3: math.inf}
+    assert hopeless_above(leaders, 4) == {}

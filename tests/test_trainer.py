@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from dataclasses import replace
 
 import jax
@@ -23,7 +24,9 @@ from jaxmed.training import (
     Trainer,
     Vmapped,
     draw_epoch,
+    step,
 )
+from jaxmed.training.chunk import Task, padding_share
 
 KEY = jax.random.key(7)
 CLASSES, EPOCHS = 3, 2
@@ -38,7 +41,7 @@ SCHEDULES = {
     "threaded": Threaded(sizes=2),
     "threaded in passes": Threaded(sizes=1, cached_numbers=0, pass_rows=4),
     "vmapped in one program": Vmapped(),
-    "vmapped by size": Vmapped(small_numbers=0),
+    "vmapped by size": Vmapped(small_bytes=0),
 }
 
 
@@ -275,3 +278,56 @@ def test_a_candidate_beyond_the_largest_is_refused():
         make_trainer("dense-head", None).score(
             [Candidate(batch_size=8, network={"units": 17})], Stage(1)
         )
+
+
+def test_a_candidate_above_the_bar_stops_and_the_rest_are_untouched():
+    losses = [train_alone("dense-head", position)[0][0].validation_loss for position in range(3)]
+    trainer = make_trainer("dense-head", SCHEDULES["vmapped in one program"])
+    bar = sum(sorted(losses)[1:]) / 2
+    for position, outcome in enumerate(
+        trainer.score(population("dense-head"), *STAGES, bar={0: bar})
+    ):
+        status, epoch = ("stopped", 0) if losses[position] > bar else ("ok", 1)
+        expected = train_alone("dense-head", position)[epoch][0].validation_loss
+        assert (outcome.status, outcome.fitness) == (status, pytest.approx(expected, rel=1e-4))
+
+
+def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch):
+    """A GPU waits on the host at every turn of a ``while``, and at every ``cond``."""
+    programs, train = [], step.train
+    monkeypatch.setattr(
+        step, "train", lambda *a: programs.append(train.trace(*a).jaxpr) or train(*a)
+    )
+    trainer = make_trainer("mgwo-cnn", Vmapped(form="products"), precision="mixed")
+    for position, outcome in enumerate(trainer.fit(population("mgwo-cnn"), [Stage(1)])):
+        exact = train_alone("mgwo-cnn", position)[0][0].validation_loss
+        assert outcome.fitness == pytest.approx(exact, rel=0.05)
+        assert {weights.dtype.name for weights in outcome.weights.values()} == {"float32"}
+    text = str(programs[0])
+    assert re.search(r"bf16\[[\d,]+\] = dot_general", text)
+    assert not re.search(r"= (while|cond)\[", text)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "count", "widths"),
+    [
+        ("dense-head", (1280,), 256, {"units": 512}),
+        ("lvm", (32, 32, 3), 32, {"filters1": 32, "filters2": 64, "filters3": 128, "units": 256}),
+    ],
+)
+def test_padding_takes_under_30_percent_of_a_large_population(name, shape, count, widths):
+    rng, data = np.random.default_rng(0), Examples(np.ones((2, 1, *shape), "f"), np.arange(2))
+    candidates = [
+        Candidate(
+            batch_size=int(rng.choice([16, 32, 64, 128])),
+            network={key: int(rng.integers(most // 4, most + 1)) for key, most in widths.items()},
+        )
+        for _ in range(count)
+    ]
+    largest = Candidate(batch_size=128, network=widths)
+    trainer = Trainer(NETWORKS[name], data, data, 2, largest, key=KEY, schedule="vmapped")
+    chunks = [chunk for chunk, _ in trainer.plan(candidates, Task(STAGES, False, {}))]
+    assert len(chunks) <= 16
+    assert padding_share(chunks) < 0.3
+    family, widest = chunks[0].family, (*widths.values(),)
+    assert family.flops(widest) == pytest.approx(family.cost(widest).flops, rel=1e-6)

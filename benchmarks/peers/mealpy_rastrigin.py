@@ -22,7 +22,7 @@ OPTIMIZERS = {
 }
 
 
-def run(seed: int) -> tuple[float, int]:
+def run(seed: int) -> tuple[float, int, list[float]]:
     calls = 0
 
     def rastrigin(x: np.ndarray) -> float:
@@ -35,12 +35,14 @@ def run(seed: int) -> tuple[float, int]:
     problem = {"obj_func": rastrigin, "bounds": bounds, "minmax": "min", "log_to": None}
     optimizer = OPTIMIZERS[JOB["optimizer"]](epoch=JOB["generations"], pop_size=JOB["population"])
     limit = {"max_fe": JOB["generations"] * JOB["population"]}
-    return optimizer.solve(problem, termination=limit, seed=seed).target.fitness, calls
+    best = optimizer.solve(problem, termination=limit, seed=seed)
+    return best.target.fitness, calls, best.solution.tolist()
 
 
 if __name__ == "__main__":
     with multiprocessing.Pool(len(os.sched_getaffinity(0))) as pool:
         began = time.perf_counter()
-        best, calls = zip(*pool.map(run, range(JOB["runs"]), chunksize=1), strict=True)
+        best, calls, points = zip(*pool.map(run, range(JOB["runs"]), chunksize=1), strict=True)
         seconds = time.perf_counter() - began
-    print(json.dumps({"seconds": seconds, "median": np.median(best), "calls": np.mean(calls)}))
+    facts = {"seconds": seconds, "median": np.median(best), "calls": np.mean(calls)}
+    print(json.dumps(facts | {"point": points[0], "value": best[0]}))

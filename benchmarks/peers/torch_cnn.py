@@ -10,43 +10,22 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional
+from torch_networks import adam, descend, logits, own_layout
 
 FOLDER = Path(sys.argv[1])
 JOB = json.loads((FOLDER / "job.json").read_text())
 DATA = {name: torch.tensor(array) for name, array in np.load(FOLDER / "arrays.npz").items()}
-INPUTS = DATA.pop("inputs").permute(0, 3, 1, 2).split(JOB["batch"])
+INPUTS = DATA.pop("inputs").split(JOB["batch"])
 LABELS = DATA.pop("labels").split(JOB["batch"])
 torch.set_flush_denormal(True)
 
 
 def train(_: int) -> float:
-    weights = {name: tensor.clone() for name, tensor in DATA.items()}
-    for name in (f"blocks/{block}/kernel" for block in range(3)):
-        kernel = weights[name].permute(3, 2, 0, 1)
-        weights[name] = kernel.contiguous(memory_format=torch.channels_last)
-    optimizer = torch.optim.Adam(
-        [w.requires_grad_() for w in weights.values()], JOB["rate"], fused=True
-    )
-
-    def layer(name: str) -> tuple[torch.Tensor, torch.Tensor]:
-        return weights[f"{name}/kernel"], weights[f"{name}/bias"]
-
-    def dense(x: torch.Tensor, name: str) -> torch.Tensor:
-        kernel, bias = layer(name)
-        return torch.addmm(bias, x.flatten(1), kernel.flatten(0, -2))
-
-    losses = []
-    for x, labels in zip(INPUTS, LABELS, strict=True):
-        for block in range(3):
-            x = functional.conv2d(x, *layer(f"blocks/{block}"), padding=1)
-            x = functional.max_pool2d(x, 2).relu_()
-        logits = dense(dense(x.permute(0, 2, 3, 1), "head/hidden").relu_(), "head/output")
-        loss = functional.cross_entropy(logits, labels)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.item())
+    weights = own_layout(DATA)
+    optimizer = adam(weights, JOB["rate"])
+    losses = [
+        descend(optimizer, logits(weights, x), y) for x, y in zip(INPUTS, LABELS, strict=True)
+    ]
     return float(np.mean(losses))
 
 

@@ -1,5 +1,7 @@
 """The ``jaxmed`` command: arguments in, progress out, and any error as one line."""
 
+import logging
+import os
 import sys
 
 import typer
@@ -9,6 +11,8 @@ from jaxmed.errors import JaxmedError
 
 
 def main() -> None:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Others may need the GPU.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the errors that it raises.
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="jaxmed", standalone_mode=False))
     except typer.TyperException as error:

@@ -1,8 +1,6 @@
 """The commands. Each imports JAX only when it runs, which keeps ``--help`` quick."""
 
 import json
-import os
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,11 +9,11 @@ from typer import Argument, Option
 
 import jaxmed
 from jaxmed.cli.reading import DATA, By, Column, GroupPattern, reads_data
+from jaxmed.cli.startup import begin, default_folder
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from jaxmed.progress import Progress
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -47,11 +45,11 @@ def options(
 @app.command()
 def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None) -> None:
     """Run the whole job on synthetic images."""
-    from jaxmed.pipeline import run_demo
+    from jaxmed.pipeline.demo import run_demo
     from jaxmed.report import summary
 
-    out = out or _new_run("demo")
-    classifier = run_demo(out, overwrite=overwrite, weights=weights, progress=_begin())
+    out = out or default_folder("demo")
+    classifier = run_demo(out, overwrite=overwrite, weights=weights, progress=begin())
     _close(summary(classifier.metrics), out)
     typer.echo(f"These images are synthetic. Next, try: jaxmed predict {out} {out / 'phantoms'}")
 
@@ -61,13 +59,19 @@ def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None)
 def fit(
     data: Annotated[Path, Argument(help=DATA)],
     recipe: Annotated[
-        str,
+        str | None,
         Option(
             metavar="NAME",
-            help="auto, woaenet, vitnet, mgwo-cnn, dpcnn, densenet-hybwwoa or a trunk.",
+            help="auto (the default), woaenet, vitnet, mgwo-cnn, dpcnn, densenet-hybwwoa, a trunk"
+            " or file.py:name.",
         ),
-    ] = "auto",
-    budget: Annotated[str, Option(metavar="NAME", help="quick, standard or paper.")] = "standard",
+    ] = None,
+    budget: Annotated[
+        str | None, Option(metavar="NAME", help="quick, standard (the default) or paper.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Settings, or a recipe of your own.")
+    ] = None,
     folds: Annotated[
         int | None, Option(metavar="K", help="Cross-validate, then fit on all the data.")
     ] = None,
@@ -83,7 +87,9 @@ def fit(
     ] = False,
     out: Out = None,
     overwrite: Overwrite = False,
-    seed: Annotated[int, Option(metavar="N", help="Fixes the split, search and training.")] = 0,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Fixes the split, search and training.")
+    ] = None,
     optimizer: Annotated[
         str | None, Option(metavar="NAME", help="woa, gwo, cma-es… or file.py:Class.")
     ] = None,
@@ -95,20 +101,28 @@ def fit(
     schedule: Annotated[
         str | None, Option(metavar="NAME", help="threaded (a CPU's default) or vmapped.")
     ] = None,
+    precision: Annotated[
+        str | None, Option(metavar="NAME", help="float32 (a CPU's default) or mixed.")
+    ] = None,
+    distributed: Annotated[
+        bool, Option("--distributed", help="Share the search among a launcher's processes.")
+    ] = False,
     weights: Weights = None,
     **options: Any,
 ) -> None:
     """Tune, train and test an ensemble on labelled images."""
+    progress = begin(distributed)
+    from jaxmed import hosts
     from jaxmed.report import summary
 
-    out = out or _new_run(data.resolve().stem.replace(":", "-"))
+    out = out or default_folder(data.resolve().stem.replace(":", "-"))
     classifier = jaxmed.fit(
         data,
         recipe,
         budget=budget,
         folds=folds,
-        positive=positive or (),
-        by=by or (),
+        config=config,
+        positive=positive,
         fine_tune=fine_tune,
         baselines=baselines,
         out=out,
@@ -119,11 +133,13 @@ def fit(
         generations=generations,
         image_size=image_size,
         schedule=schedule,
+        precision=precision,
         weights=weights,
-        progress=_begin(),
-        **options,
+        progress=progress,
+        **options | ({"by": by} if by else {}),
     )
-    _close(summary(classifier.metrics), out)
+    if hosts.is_lead():
+        _close(summary(classifier.metrics), out)
 
 
 @app.command()
@@ -139,9 +155,9 @@ def evaluate(
     """Test a saved run on labelled images from elsewhere."""
     from jaxmed.report import summary
 
-    out = out or _new_run("evaluation")
+    out = out or default_folder("evaluation")
     metrics = jaxmed.evaluate(
-        run, data, by=by or (), out=out, overwrite=overwrite, progress=_begin(), **options
+        run, data, by=by or (), out=out, overwrite=overwrite, progress=begin(), **options
     )
     _close(summary(metrics), out)
 
@@ -152,7 +168,7 @@ def report(
     out: Annotated[Path, Option(metavar="FILE.html", help="The page.")] = Path("report.html"),
 ) -> None:
     """Set several runs side by side on one page."""
-    from jaxmed.pipeline import write_report
+    from jaxmed.pipeline.reporting import write_report
 
     write_report(runs, out)
     typer.echo(f"Saved {out}")
@@ -197,7 +213,7 @@ def predict(
     group_pattern: GroupPattern = None,
 ) -> None:
     """Classify images with a saved run."""
-    from jaxmed.pipeline import write_predictions
+    from jaxmed.pipeline.predicting import write_predictions
 
     write_predictions(
         run,
@@ -205,7 +221,7 @@ def predict(
         out,
         by_patient=by_patient,
         explain=explain,
-        progress=_begin(),
+        progress=begin(),
         path_column=path_column,
         group_column=group_column,
         group_pattern=group_pattern,
@@ -244,7 +260,7 @@ def compare(
     """Compare optimizers over problems and seeds, at equal numbers of evaluations."""
     from jaxmed.report import standings_table
 
-    out = out or _new_run("compare")
+    out = out or default_folder("compare")
     comparison = jaxmed.compare(
         optimizers,
         suite,
@@ -261,27 +277,10 @@ def compare(
         member=member,
         budget=budget,
         weights=weights,
-        progress=_begin(),
+        progress=begin(),
         **options,
     )
     _close(standings_table(comparison.views), out)
-
-
-def _begin() -> "Progress":
-    """Keep compiled programs between commands, and return the display."""
-    import jax
-
-    from jaxmed.cli.display import Display
-    from jaxmed.training import cache_folder
-
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-    return Display()
-
-
-def _new_run(name: str) -> Path:
-    return Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
 
 
 def _close(table: "RenderableType", out: Path) -> None:

@@ -4,6 +4,7 @@ from jaxmed.models.attention_head import AttentionHead
 from jaxmed.models.densenet import DenseNet121, DenseNetBC
 from jaxmed.models.dpcnn import DPCNN
 from jaxmed.models.fine_tuned import FineTuned
+from jaxmed.models.foreign import dropout
 from jaxmed.models.head import DenseHead
 from jaxmed.models.inception import InceptionV3
 from jaxmed.models.layers import ACTIVATIONS
@@ -45,6 +46,7 @@ __all__ = [
     "ViT",
     "ViTNet",
     "Weights",
+    "dropout",
     "get_weights",
     "grad_cam",
     "load_trunk",

@@ -21,9 +21,10 @@ Saved = tuple[Maps, Kernel]
 # Winograd's form takes a third of a second to compile, and gains nothing on thin maps or few tiles.
 WINOGRAD_PRODUCTS, WINOGRAD_CHANNELS, WINOGRAD_PLACES = 150_000_000, 24, 1024
 
-# Within ``with as_products(True):`` every convolution is traced as a matrix product. Under vmap
-# that is a batched one, where a convolution would become a grouped one.
-as_products = jax.make_user_context(False)
+# Under vmap, XLA's own convolution becomes a grouped one, and a matrix product a batched one.
+# Within ``with form(name):`` every convolution is traced in that one way.
+FORMS = ("grouped", "products")
+form = jax.make_user_context(None)
 
 _correlate = functools.partial(lax.conv_general_dilated, dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
@@ -33,9 +34,10 @@ def convolve(x: Maps, kernel: Kernel, stride: int = 1, padded: bool = True) -> M
     margins, size = _margins(kernel, padded), max(kernel.shape[:2])
     # XLA's CPU kernel is slow on colour images, and 100 times slower on a map within one window.
     awkward = (x.shape[-1] <= 4 and size <= 5) or (size <= 7 and min(x.shape[1:3]) <= size * stride)
-    if as_products.value or (awkward and hardware.on_cpu()):
+    free, kernel = form.value is None and hardware.on_cpu(), kernel.astype(x.dtype)
+    if form.value == "products" or (free and awkward):
         return _by_patches(x, kernel, stride, margins)
-    if hardware.on_cpu():
+    if free:
         return _on_cpu(x, kernel, stride, padded)
     return _correlate(x, kernel, (stride, stride), margins)
 

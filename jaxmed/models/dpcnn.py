@@ -10,7 +10,6 @@ from jaxmed.models.blocks import PooledConv
 from jaxmed.models.head import DenseHead
 from jaxmed.models.layers import Keys, Logits, check_side
 from jaxmed.models.maps import Maps
-from jaxmed.models.saliency import mark
 
 
 class DPCNN(nnx.Module):
@@ -32,4 +31,4 @@ class DPCNN(nnx.Module):
         self.head = DenseHead(joined, classes, units=128, dropout=dropout, rngs=rngs)
 
     def __call__(self, x: Maps, keys: Keys = None) -> Logits:
-        return self.head(mark(jnp.concatenate([path(x) for path in self.paths], axis=-1)), keys)
+        return self.head(jnp.concatenate([path(x) for path in self.paths], axis=-1), keys)

@@ -14,6 +14,7 @@ from jaxmed.models.layers import (
     Logits,
     fan_in_uniform,
 )
+from jaxmed.models.saliency import mark
 
 
 class DenseHead(nnx.Module):
@@ -36,4 +37,5 @@ class DenseHead(nnx.Module):
         self.output = Dense([units], classes, draw, rngs=rngs)
 
     def __call__(self, x: Float[Array, "batch ..."], keys: Keys = None) -> Logits:
+        x = mark(x) if x.ndim > 2 else x
         return self.output(self.dropout(self.activation(self.hidden(x)), keys))

@@ -74,11 +74,13 @@ class Dropout(nnx.Module):
     def __init__(self, rate: ArrayLike) -> None:
         self.rate = Setting(jnp.asarray(rate, jnp.float32))
 
-    def __call__(self, x: Float[Array, "batch ..."], keys: Keys) -> Float[Array, "batch ..."]:
+    def __call__(
+        self, x: Float[Array, "batch ..."], keys: Keys, stream: int = 0
+    ) -> Float[Array, "batch ..."]:
         if keys is None:
             return x
-        noise = uniform_each(keys, x.shape[1:])
-        return jnp.where(noise >= self.rate[...], x / (1 - self.rate[...]), 0)
+        noise = uniform_each(keys, x.shape[1:], stream)
+        return jnp.where(noise >= self.rate[...], x / (1 - self.rate[...]), 0).astype(x.dtype)
 
 
 class Dense(nnx.Module):

@@ -10,7 +10,6 @@ from jaxmed.models.blocks import PooledConv
 from jaxmed.models.head import DenseHead
 from jaxmed.models.layers import Keys, Logits, check_side
 from jaxmed.models.maps import Maps
-from jaxmed.models.saliency import mark
 
 
 class LVM(nnx.Module):
@@ -45,4 +44,4 @@ class LVM(nnx.Module):
     def __call__(self, x: Maps, keys: Keys = None) -> Logits:
         for block in self.blocks:
             x = block(x)
-        return self.head(mark(x), keys)
+        return self.head(x, keys)

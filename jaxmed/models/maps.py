@@ -10,14 +10,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxmed import hardware
+
 Maps = Float[Array, "batch height width channel"]
 Channels = Float[Array, " channel"]
 
 
 def weighted_sum(x: Maps, weights: Float[Array, " batch"]) -> Channels:
     """Sum each channel over all places, with a weight for each example, in float32 or wider."""
+    if not hardware.on_cpu():
+        return (x * weights[:, None, None, None]).sum(axis=(0, 1, 2))
     by_place = jax.lax.optimization_barrier(jnp.repeat(weights, x.shape[1] * x.shape[2]))
-    return jnp.matmul(by_place, x.reshape(-1, x.shape[-1]), precision="highest")
+    return jnp.matmul(by_place, x.reshape(-1, x.shape[-1]))
 
 
 def everywhere(values: Channels, like: Maps) -> Maps:

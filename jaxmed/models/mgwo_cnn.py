@@ -14,7 +14,6 @@ from jaxmed.models.layers import Keys, Logits, Setting, check_side, he_normal
 from jaxmed.models.maps import Maps
 from jaxmed.models.norms import BatchNorm, Rows, training_rows
 from jaxmed.models.pooling import max_pool
-from jaxmed.models.saliency import mark
 
 
 class MGWOCNN(nnx.Module):
@@ -51,7 +50,7 @@ class MGWOCNN(nnx.Module):
     def __call__(self, x: Maps, keys: Keys = None, real: Rows = None) -> Logits:
         for block in self.blocks:
             x = block(x, training_rows(keys, real))
-        return self.head(mark(x), keys)
+        return self.head(x, keys)
 
 
 class NormalisedBlock(nnx.Module):

@@ -40,6 +40,7 @@ class Network:
         penalised: Whether the L2 penalty covers the weight at a path such as ``"hidden/kernel"``.
         batch_norm: Whether examples affect each other. If so a batch goes through whole, and a
             third argument says which of its rows are real.
+        foreign: Whether it is a user's own, with Flax's layers. Its batches are never enlarged.
         reconstructs: Whether it learns to put out its input, by squared error, and not a class.
         standardised: Whether its inputs are standardised. Pretrained layers take theirs raw.
         divide: Takes a trunk apart, in place, into what stays frozen and the network's own
@@ -53,6 +54,7 @@ class Network:
     choices: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     penalised: Callable[[str], bool] = lambda path: path.endswith("kernel")
     batch_norm: bool = False
+    foreign: bool = False
     reconstructs: bool = False
     standardised: bool = True
     divide: Callable[[Trunk], Division] = lambda trunk: (trunk, {})

@@ -1,7 +1,6 @@
 """A shallow U-Net autoencoder, and the DenseNet that reads its deepest maps."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -84,14 +83,19 @@ class UNetDenseNet(nnx.Module):
         *,
         features: int = 32,
         kept: Sequence[int] | None = None,
+        depths: Sequence[int] = (6, 6, 6),
+        growth: int = 12,
+        units: Sequence[int] = (),
+        dropout: ArrayLike = 0.2,
         rngs: nnx.Rngs,
-        **densenet: Any,
     ) -> None:
         height, width, channels = shape
         self.encoder = UNetEncoder(channels, features, rngs=rngs)
         self.kept = tuple(range(features) if kept is None else kept)
         deepest = (height // 4, width // 4, len(self.kept))
-        self.densenet = DenseNetBC(deepest, classes, **densenet, rngs=rngs)
+        self.densenet = DenseNetBC(
+            deepest, classes, depths=depths, growth=growth, units=units, dropout=dropout, rngs=rngs
+        )
 
     def __call__(self, x: Maps, keys: Keys = None, real: Rows = None) -> Logits:
         return self.densenet(self.encoder(x)[-1][..., np.array(self.kept)], keys, real)

@@ -12,8 +12,8 @@ from jaxtyping import Float, Int
 from jaxmed.data import Dataset
 from jaxmed.errors import listing
 from jaxmed.evaluation import compare_with, curves, score
-from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.deciding import by_patient
+from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.inspecting import missing_patients, split_unit
 
 FEW_GROUPS, FEW_IN_A_CLASS = 30, 5
@@ -38,11 +38,11 @@ class Predictions:
 
     @classmethod
     def of(
-        cls, classifier: Classifier, rows: np.ndarray, votes: Mapping[str, Probabilities]
+        cls, ensemble: Ensemble, rows: np.ndarray, votes: Mapping[str, Probabilities]
     ) -> "Predictions":
-        ensemble = classifier.combiner(np.stack([votes[name] for name in classifier.members]))
-        point = classifier.operating_point
-        return cls(rows, ensemble, OrderedDict(votes), point.margins(ensemble) if point else None)
+        combined = ensemble.combiner(np.stack([votes[name] for name in ensemble.members]))
+        point = ensemble.operating_point
+        return cls(rows, combined, OrderedDict(votes), point.margins(combined) if point else None)
 
     @classmethod
     def join(cls, parts: Sequence["Predictions"]) -> "Predictions":
@@ -56,7 +56,7 @@ class Predictions:
 def assess(
     dataset: Dataset,
     predictions: Predictions,
-    classifier: Classifier,
+    ensemble: Ensemble,
     folds: Mapping[str, np.ndarray] | None,
 ) -> dict[str, Any]:
     """Score the predictions by image, by patient and by each column.
@@ -64,17 +64,17 @@ def assess(
     ``folds`` has the rows of each fold of a cross-validation. It is None for external data.
     """
     rows, labels = predictions.rows, dataset.labels[predictions.rows]
-    metrics = _score_all(dataset, predictions, classifier, 0)
+    metrics = _score_all(dataset, predictions, ensemble, 0)
     metrics |= {
         "split_by": split_unit(dataset),
         **curves(labels, predictions.ensemble, dataset.classes),
     }
     if len(np.unique(dataset.patients[rows])) < len(rows):
-        metrics["by_patient"] = _score_patients(dataset, predictions, classifier)
+        metrics["by_patient"] = _score_patients(dataset, predictions, ensemble)
     cells = np.array([dataset.records[row].strata for row in rows]).T
     metrics["by"] = {
         column: {
-            value or "(blank)": _score_all(dataset, predictions.where(own == value), classifier, 0)
+            value or "(blank)": _score_all(dataset, predictions.where(own == value), ensemble, 0)
             for value in sorted({*own.tolist()})
         }
         for column, own in zip(dataset.strata, cells, strict=True)
@@ -88,22 +88,22 @@ def assess(
 
 
 def _score_all(
-    dataset: Dataset, predictions: Predictions, classifier: Classifier, threshold: int
+    dataset: Dataset, predictions: Predictions, ensemble: Ensemble, threshold: int
 ) -> dict[str, Any]:
     labels, groups = dataset.labels[predictions.rows], dataset.groups[predictions.rows]
     shares = np.bincount(labels, minlength=len(dataset.classes)) / len(labels)
     others = {**predictions.votes, "largest class": np.tile(shares, (len(labels), 1))}
     scores = {name: score(labels, p, groups, dataset.classes) for name, p in others.items()}
-    if len(classifier.members) == 1:  # It is the ensemble.
-        del others[next(iter(classifier.members))]
+    if len(ensemble.members) == 1:  # It is the ensemble.
+        del others[next(iter(ensemble.members))]
     right = {name: p.argmax(axis=1) == labels for name, p in others.items()}
     metrics = {
         **score(labels, predictions.ensemble, groups, dataset.classes),
-        "members": {name: scores.pop(name) for name in classifier.members},
+        "members": {name: scores.pop(name) for name in ensemble.members},
         "baselines": scores,
         "comparisons": compare_with(predictions.ensemble.argmax(axis=1) == labels, right, groups),
     }
-    if (point := classifier.operating_point) and predictions.margins is not None:
+    if (point := ensemble.operating_point) and predictions.margins is not None:
         sick = np.isin(labels, point.positive).astype(int)
         chance = predictions.ensemble[:, point.positive].sum(axis=1)
         called = (predictions.margins[:, threshold] >= 0).astype(int)
@@ -117,14 +117,14 @@ def _score_all(
 
 
 def _score_patients(
-    dataset: Dataset, predictions: Predictions, classifier: Classifier
+    dataset: Dataset, predictions: Predictions, ensemble: Ensemble
 ) -> dict[str, Any]:
     def pool(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
         return by_patient(dataset, dataset.labels, predictions.rows, values)
 
     rows, _, mixed = pool(predictions.ensemble)
     values = jax.tree.map(lambda array: pool(array)[1], replace(predictions, rows=None))  # type: ignore[arg-type]
-    scores = _score_all(dataset, replace(values, rows=rows), classifier, 1) if len(rows) else {}
+    scores = _score_all(dataset, replace(values, rows=rows), ensemble, 1) if len(rows) else {}
     return scores | {"mixed": mixed}
 
 

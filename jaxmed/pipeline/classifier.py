@@ -1,100 +1,113 @@
-"""A trained ensemble."""
+"""The ensemble as a scikit-learn estimator."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from PIL.Image import Image
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from jaxmed.data import Listing, Source, check_readable, describe_skipped, list_images
-from jaxmed.data.record import Stored
-from jaxmed.errors import JaxmedError, lookup
-from jaxmed.pipeline.deciding import Combiner, OperatingPoint
-from jaxmed.pipeline.model import Model, classify
+from jaxmed.optim import Algorithm
+from jaxmed.pipeline import run_folder
+from jaxmed.pipeline.config import resolve
+from jaxmed.pipeline.deciding import OperatingPoint
+from jaxmed.pipeline.ensemble import Ensemble, Images
+from jaxmed.pipeline.job import train
+from jaxmed.pipeline.model import Model
 from jaxmed.progress import SILENT, Progress
+from jaxmed.recipes import Recipe
 
-Images = Listing | str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
 
+@dataclass(eq=False, repr=False)
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A tuned ensemble, which ``jaxmed.fit`` and ``jaxmed.load`` return already fitted.
 
-@dataclass(frozen=True)
-class Classifier:
-    """What ``jaxmed.fit`` and ``jaxmed.load`` return.
-
-    Its methods take a path, or a sequence of paths, arrays and Pillow images. A path is an image,
-    a folder (its images at any depth, sorted) or anything else that ``fit`` reads. A DICOM file of
-    several frames gives a result for each.
+    The parameters are ``jaxmed.fit``'s. The methods take a path, or a sequence of paths, arrays
+    and Pillow images. A path is an image, a folder (its images at any depth, sorted) or anything
+    else that ``fit`` reads. A DICOM file of several frames gives a result for each.
 
     Attributes:
-        classes: The class names, in the order of the probabilities.
-        members: Each trained model, by name.
-        operating_point: The thresholds for ``positive``, if that was given.
-        metrics: How it did on its test set, as in ``metrics.json``.
+        classes_: The labels, in the order of the probabilities.
     """
 
-    classes: tuple[str, ...]
-    members: Mapping[str, Model] = field(repr=False)
-    combiner: Combiner = field(repr=False)
-    operating_point: OperatingPoint | None = field(repr=False)
-    metrics: Mapping[str, Any] = field(repr=False, default_factory=dict)
+    recipe: str | Recipe | None = None
+    budget: str | None = None
+    config: str | Path | None = None
+    fine_tune: bool | None = None
+    seed: int | None = None
+    optimizer: str | Algorithm | None = None
+    population: int | None = None
+    generations: int | None = None
+    image_size: int | None = None
+    schedule: str | None = None
+    precision: str | None = None
+    weights: str | Path | None = None
+
+    @classmethod
+    def holding(cls, ensemble: Ensemble, parameters: Mapping[str, Any]) -> "Classifier":
+        classifier = cls(**{name: parameters.get(name) for name in cls._get_param_names()})
+        classifier.ensemble_, classifier.classes_ = ensemble, np.array(ensemble.classes)
+        return classifier
+
+    def fit(self, images: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Classifier":
+        """Tune and train on all the images. Validation never splits one of the ``groups``."""
+        given = self.get_params(deep=False)
+        config, weights = given.pop("config"), given.pop("weights")
+        settings, _ = resolve(config, given | {"positive": (), "baselines": False}, {})
+        check_classification_targets(y)
+        classes, codes = np.unique(column_or_1d(y), return_inverse=True)
+        numbered = [
+            f"#{code:04} {classes[code]}" for code in codes
+        ]  # Keeps them apart and in order.
+        ensemble = train((images, numbered, groups), settings, weights)
+        self.ensemble_ = replace(ensemble, classes=tuple(map(str, classes)))
+        self.classes_: np.ndarray = classes
+        return self
 
     def predict_proba(
         self, images: Images, progress: Progress = SILENT
     ) -> Float[np.ndarray, "image class"]:
-        found = _listed(images)
-        check_readable(found, progress)  # Names every unreadable file before the long part.
-        for line in describe_skipped(found.skipped):
-            progress.note(line)
-        if not (sources := [record.path for record in found.records]):
-            return np.empty((0, len(self.classes)), np.float32)
-        return self.combiner(np.stack([*self.votes(sources, progress).values()]))
+        return self._fitted.predict_proba(images, progress)
 
     def predict(self, images: Images, progress: Progress = SILENT) -> np.ndarray:
-        """Return the name of each image's most probable class."""
-        return np.array(self.classes)[self.predict_proba(images, progress).argmax(axis=-1)]
+        """Return each image's most probable label."""
+        positions = self.predict_proba(images, progress).argmax(axis=-1)
+        return self.classes_[positions]
 
-    def votes(
-        self, sources: Sequence[Source], progress: Progress = SILENT
-    ) -> dict[str, Float[np.ndarray, "image class"]]:
-        """Return each member's own probabilities."""
+    def explain(self, image: Any, label: Any) -> dict[str, Float[np.ndarray, "height width"]]:
+        """Return Grad-CAM for a class, from 0 to 1: the ``ensemble``'s, and each member's."""
+        return self._fitted.explain(image, str(label))
 
-        def encode(name: str, model: Model) -> Iterator[np.ndarray]:
-            with progress.stage(f"{name}: predicting", len(sources)) as advance:
-                yield from model.encoder.encode(sources, model.views, advance)
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class names, as text."""
+        return self._fitted.classes
 
-        return classify(self.members, encode)
+    @property
+    def members(self) -> Mapping[str, Model]:
+        return self._fitted.members
 
-    def explain(self, image: Any, label: str) -> dict[str, Float[np.ndarray, "height width"]]:
-        """Return Grad-CAM for a class, from 0 to 1: the ``ensemble``'s, and each member's.
+    @property
+    def metrics(self) -> Mapping[str, Any]:
+        """How it did on its test set, as in ``metrics.json``. Its own ``fit`` holds none out."""
+        return self._fitted.metrics
 
-        The maps are coarse, and span the whole of one image.
-        """
-        position = lookup({name: i for i, name in enumerate(self.classes)}, label, "class")
-        source = _one_source(image)
-        maps = {
-            name: model.encoder.unpad(model.explain(source, position), source)
-            for name, model in self.members.items()
-        }
-        mean = np.average([*maps.values()], axis=0, weights=self.combiner.weights)
-        return {"ensemble": mean / (mean.max() or 1), **maps}
+    @property
+    def operating_point(self) -> OperatingPoint | None:
+        """The thresholds for ``positive``, if that was given."""
+        return self._fitted.operating_point
 
-
-def _one_source(image: Any) -> Source:
-    if isinstance(image, Stored):
-        return image
-    if len(records := list_images(image).records) != 1:
-        raise JaxmedError(f"explain takes one image, and {image} holds {len(records)}")
-    return records[0].path
+    @property
+    def _fitted(self) -> Ensemble:
+        check_is_fitted(self)
+        return self.ensemble_
 
 
-def _listed(images: Any) -> Listing:
-    if isinstance(images, Listing):
-        return images
-    if isinstance(images, str | os.PathLike | Image):
-        images = [images]
-    shape: Any = getattr(images, "shape", ())
-    if len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4):
-        raise JaxmedError(f"shape {shape} is one image, not several: pass [image]")
-    return list_images(*images)
+def load(run: str | Path) -> Classifier:
+    """Open a run folder. It needs no network, and runs on any device."""
+    return Classifier.holding(run_folder.load(run), run_folder.read_settings(run))

@@ -13,12 +13,15 @@ from jaxmed.data import Data
 from jaxmed.errors import JaxmedError, check_whole, listing, lookup
 from jaxmed.evaluation import rank_optimizers
 from jaxmed.optim import OPTIMIZERS, Algorithm, find_optimizer, optimizer_name
-from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline import finished_runs
+from jaxmed.pipeline.output import claimed, staged
 from jaxmed.pipeline.records import library_versions
 from jaxmed.pipeline.suites import Suite, find_problems, tuning_problem
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Recipe
 from jaxmed.search import Curves, Search, run_comparison
+from jaxmed.search.comparison import run_names
+from jaxmed.training import cache
 
 SOLVED = 1e-8  # Errors below this tie in ranks and tests, or rounding would decide them.
 
@@ -77,7 +80,8 @@ def compare(
         evaluations: For each run, rounded down to whole generations. 15,000, or 60.
         population: 30, or 6.
         dimensions: For the functions of ``"classic"`` (30) and ``"bbob"`` (10) that scale.
-        out: A folder for the tables and figures. Without one, nothing is saved.
+        out: A folder for the tables and figures. Without one, nothing is saved. The runs that
+            are finished there are kept, if the comparison was interrupted or gains an optimizer.
         data: The labelled images on which ``"tuning"`` searches for a ``member`` of a ``recipe``.
         options: How to read ``data``, as in ``fit``.
     """
@@ -101,32 +105,43 @@ def compare(
     for kind in kinds.values():
         Search(kind, population).check()
 
-    with output_folder(out, "comparison", overwrite) as folder:
+    extends = out is not None and Path(out, finished_runs.FILE).expanduser().is_file()
+    with claimed(out, "comparison", overwrite or extends) as folder, cache.capped():
+        tuned: dict[str, Any] = {}
         if data is None:
             chosen = find_problems(suite, dimensions)
         else:
-            chosen = [
-                tuning_problem(data, recipe, member, budget, seed, weights, progress, **options)
-            ]
+            problem, tuned = tuning_problem(
+                data, recipe, member, budget, seed, weights, progress, **options
+            )
+            chosen = [problem]
         if _listed(problems):
             by_name = {problem.name: problem for problem in chosen}
             chosen = [lookup(by_name, name, "problem") for name in dict.fromkeys(_listed(problems))]
         seeds, generations = range(seed, seed + runs), evaluations // population
-        curves = run_comparison(kinds, chosen, seeds, population, generations, progress)
-        comparison = _tabulate(curves, seeds, population)
-        if empty := sum(row["best_fitness"] == np.inf for row in comparison.results):
-            progress.note(f"{empty} runs found nothing: every value was NaN or infinite.")
-        if folder is not None:
-            settings = {
-                "suite": suite if isinstance(suite, str) else None,
-                "optimizers": list(kinds),
-                "dimensions": {p.name: np.broadcast(p.lower, p.upper).size for p in chosen},
-                "runs": runs,
-                "seed": seed,
-                "population": population,
-                "evaluations": generations * population,
-            }
-            _save(folder, comparison, settings)
+        settings = {
+            "suite": suite if isinstance(suite, str) else None,
+            "dimensions": {p.name: np.broadcast(p.lower, p.upper).size for p in chosen},
+            "runs": int(runs),
+            "seed": int(seed),
+            "population": int(population),
+            "evaluations": int(generations * population),
+        }
+        job = settings | tuned | {"version of": library_versions()}
+        names = {*run_names(kinds, chosen).values()} if folder else set()
+        with finished_runs.finished_runs(folder, job, names, overwrite) as store:
+            if kept := len(names & store.known.keys()):
+                progress.note(f"Keeping {kept * runs:,} runs that had finished.")
+            curves = run_comparison(kinds, chosen, seeds, population, generations, progress, store)
+            comparison = _tabulate(curves, seeds, population)
+            if empty := sum(row["best_fitness"] == np.inf for row in comparison.results):
+                progress.note(f"{empty} runs found nothing: every value was NaN or infinite.")
+            if folder is not None:
+                with staged(folder, "comparison") as staging:
+                    _save(staging, comparison, settings | {"optimizers": list(kinds)})
+                    finished_runs.save_curves(
+                        staging, job, {n: store.known[n] for n in sorted(names)}
+                    )
     return comparison
 
 

@@ -10,7 +10,7 @@ from jaxmed.data import Data, Dataset, Split, describe_skipped, find_known, fold
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.assessing import Predictions, assess
-from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline.output import claimed, staged
 from jaxmed.pipeline.pages import save_pages
 from jaxmed.progress import SILENT, Progress
 from jaxmed.report import Run, save_csv
@@ -33,9 +33,9 @@ def evaluate(
         out: The folder for the metrics, the predictions and the pages. Without one, none is saved.
         options: How to read the data, as in ``fit``.
     """
-    with output_folder(out, "evaluation", overwrite) as folder:
-        classifier, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
-        dataset = _in_classes(read_dataset(data, progress, **options), classifier.classes)
+    with claimed(out, "evaluation", overwrite) as folder:
+        ensemble, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
+        dataset = _in_classes(read_dataset(data, progress, **options), ensemble.classes)
         thumbnails = [facts.thumbnail for facts in dataset.facts]
         known = np.zeros(len(dataset), bool) if seen is None else find_known(seen, thumbnails)
         tainted = np.isin(dataset.groups, dataset.groups[known])
@@ -44,10 +44,10 @@ def evaluate(
         for line in describe_skipped(dataset.skipped):
             progress.note(line)
         rows, left_out = np.flatnonzero(~tainted), np.flatnonzero(tainted)
-        votes = classifier.votes([dataset.records[row].path for row in rows.tolist()], progress)
-        predictions = Predictions.of(classifier, rows, votes)
+        votes = ensemble.votes([dataset.records[row].path for row in rows.tolist()], progress)
+        predictions = Predictions.of(ensemble, rows, votes)
         counts = {"fitted_on": int(known.sum()), "same_patient": int((tainted & ~known).sum())}
-        metrics = assess(dataset, predictions, classifier, None)
+        metrics = assess(dataset, predictions, ensemble, None)
         metrics["left_out"] = counts
         if seen is None:
             metrics["warnings"].append(
@@ -65,12 +65,15 @@ def evaluate(
                 "external": records.describe_data(dataset, options, parts),
             }
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
-            save_csv(folder / "split.csv", records.split_rows(dataset, split, {}))
-            report, judges = Run(description, metrics, []), [(classifier, rows)]
-            save_csv(folder / "predictions.csv", records.prediction_rows(dataset, predictions, {}))
-            save_pages(folder, report, dataset, predictions, judges, progress)
-            run_folder.save_json(folder / "metrics.json", metrics)
-            run_folder.save_json(folder / "evaluation.json", description)
+            with staged(folder, "evaluation") as staging:
+                save_csv(staging / "split.csv", records.split_rows(dataset, split, {}))
+                report, judges = Run(description, metrics, []), [(ensemble, rows)]
+                save_csv(
+                    staging / "predictions.csv", records.prediction_rows(dataset, predictions, {})
+                )
+                save_pages(staging, report, dataset, predictions, judges, progress)
+                run_folder.save_json(staging / "metrics.json", metrics)
+                run_folder.save_json(staging / "evaluation.json", description)
     return metrics
 
 

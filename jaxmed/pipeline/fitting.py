@@ -1,11 +1,10 @@
 """The whole job: read, split, tune each member, combine, evaluate, save."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxmed.data import Data, Dataset, Split, outer_splits, read_dataset, split_dataset
@@ -14,37 +13,42 @@ from jaxmed.optim import Algorithm
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.assessing import Predictions, assess
 from jaxmed.pipeline.classifier import Classifier
-from jaxmed.pipeline.deciding import Combiner, OperatingPoint, find_positive
+from jaxmed.pipeline.config import resolve, save_config
+from jaxmed.pipeline.deciding import find_positive
+from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.forecast import forecast
+from jaxmed.pipeline.identity import identify
 from jaxmed.pipeline.inspecting import announce
-from jaxmed.pipeline.loading import Loaded, encode_rows, load_members
-from jaxmed.pipeline.model import Model, classify
-from jaxmed.pipeline.output import output_folder
+from jaxmed.pipeline.job import Job
+from jaxmed.pipeline.loading import load_members
+from jaxmed.pipeline.output import claimed, journal_folder, staged
 from jaxmed.pipeline.pages import save_pages
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.tuning import Tuned, Tuner
 from jaxmed.progress import SILENT, Progress
-from jaxmed.recipes import Recipe
-from jaxmed.training.cache import Rows
+from jaxmed.recipes import Member, Recipe
+from jaxmed.training import cache
+from jaxmed.training.journal import Journal, open_journal
 
 
 def fit(
     data: Data,
-    recipe: str | Recipe = "auto",
+    recipe: str | Recipe | None = None,
     *,
-    budget: str = "standard",
+    budget: str | None = None,
+    config: str | Path | None = None,
     folds: int | None = None,
-    positive: str | Sequence[str] = (),
+    positive: str | Sequence[str] | None = None,
     fine_tune: bool = False,
     baselines: bool = False,
     out: str | Path | None = None,
     overwrite: bool = False,
-    seed: int = 0,
+    seed: int | None = None,
     optimizer: str | Algorithm | None = None,
     population: int | None = None,
     generations: int | None = None,
     image_size: int | None = None,
     schedule: str | None = None,
+    precision: str | None = None,
     weights: str | Path | None = None,
     progress: Progress = SILENT,
     **options: Any,
@@ -53,123 +57,107 @@ def fit(
 
     Args:
         data: A folder, a manifest, an ``.npz`` file, ``"tfds:NAME"``, or images in memory.
-        budget: ``"quick"``, ``"standard"`` or ``"paper"``.
+        recipe: A name, ``"file.py:name"`` or a function. By default ``"auto"``.
+        budget: ``"quick"``, ``"standard"`` (the default) or ``"paper"``.
+        config: A TOML file of settings and members. The other arguments take precedence.
         folds: Cross-validate the whole job over so many folds, and then fit on all the data.
         positive: The diseased class or classes, for which an operating point is chosen.
         fine_tune: Whether a trunk that is given as the recipe trains too, or stays frozen.
         baselines: Whether to train and test the models that the recipe's paper compares it with.
             They stay outside the ensemble, and their weights are not saved.
-        out: The run folder to write. Without one, nothing is saved.
+        out: The run folder to write. Without one, nothing is saved. If the run is interrupted,
+            the same call carries on.
         overwrite: Whether a run that is already in ``out`` may be replaced.
         optimizer: Replaces the recipe's for every member, as do ``population``, ``generations``
             and ``image_size``.
         schedule: ``"threaded"`` or ``"vmapped"``. By default, the one that suits the device.
+        precision: ``"float32"`` or ``"mixed"``, for training. By default, mixed except on a CPU.
         weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
         options: How to read the data, such as ``labels``: the fields of ``jaxmed.data.Options``.
     """
-    settings = Settings(
-        recipe=recipe,
-        budget=budget,
-        folds=folds,
-        fine_tune=fine_tune,
-        baselines=baselines,
-        seed=seed,
-        optimizer=optimizer,
-        population=population,
-        generations=generations,
-        image_size=image_size,
-        schedule=schedule,
-    )
+    parameters = {
+        "recipe": recipe,
+        "budget": budget,
+        "fine_tune": fine_tune or None,
+        "seed": seed,
+        "optimizer": optimizer,
+        "population": population,
+        "generations": generations,
+        "image_size": image_size,
+        "schedule": schedule,
+        "precision": precision,
+    }
+    testing = {"folds": folds, "positive": positive, "baselines": baselines or None}
+    settings, options = resolve(config, parameters | testing, options)
     if idle := settings.idle():
         progress.note(f"This recipe has no use for {listing(idle)}.")
-    with output_folder(out, "run", overwrite) as folder:
+    with claimed(out, "run", overwrite) as folder, cache.capped():
         dataset = read_dataset(data, progress, **options)
+        run = _Run.prepare(dataset, settings, weights, progress)
+        place = folder and journal_folder(folder, "run")
+        identity = identify(run.job, run.splits.values())
+        with open_journal(place, identity, "--overwrite", overwrite) as journal:
+            if journal.is_resumed:
+                progress.note("Carrying on from where this run was interrupted.")
+            ensemble = run.complete(journal, folder, options)
+    return Classifier.holding(ensemble, parameters | {"config": config, "weights": weights})
+
+
+class _Run(NamedTuple):
+    """``splits`` has each outer fold by name, and under "" the split of the model that is kept."""
+
+    job: Job
+    members: Sequence[Member]
+    splits: Mapping[str, Split]
+
+    @classmethod
+    def prepare(
+        cls, dataset: Dataset, settings: Settings, weights: str | Path | None, progress: Progress
+    ) -> "_Run":
+        """Do all that may refuse the run, before any training."""
+        folds, seed = settings.folds, settings.seed
         outer = outer_splits(dataset, folds, seed) if folds else {}
         last = split_dataset(dataset, seed, test=np.arange(0) if folds else None)
-        splits = {**outer, "": last}
-        sick = find_positive(positive, dataset, [*splits.values()])
+        splits = [*outer.values(), last]
+        sick = find_positive(settings.positive, dataset, splits)
         members = [member.sized(len(dataset)) for member in settings.members()]
         loaded = load_members(members, weights, progress)
         announce(dataset, last, progress, outer)
-        forecast([*filter(None, loaded)], dataset, [*splits.values()], schedule, progress)
+        forecast([*filter(None, loaded)], dataset, splits, settings.schedule, progress)
+        return cls(Job(dataset, loaded, sick, settings, progress), members, {**outer, "": last})
 
-        job, fits = _Job(dataset, loaded, sick, settings, progress), {}
+    def complete(
+        self, journal: Journal, folder: Path | None, options: Mapping[str, Any]
+    ) -> Ensemble:
+        (job, members, splits), fits = self, {}
+        dataset, settings, progress = job.dataset, job.settings, job.progress
         for name, split in splits.items():
-            if folds:
+            if settings.folds:
                 progress.note(f"Fold {name}:" if name else "All the data:")
-            fits[name] = job.fit(split)
+            fits[name] = job.fit(split, journal.under(name))
         tested = {name: one for name, one in fits.items() if one.predictions}
         predictions = Predictions.join([one.predictions for one in tested.values()])
-        classifier, tests = fits[""].classifier, {name: s.test for name, s in outer.items()}
-        skipped = [member.name for member, one in zip(members, loaded, strict=True) if not one]
-        metrics = assess(dataset, predictions, classifier, tests) | {"skipped_baselines": skipped}
-        classifier = replace(classifier, metrics=metrics)
-        if folder is not None:
-            description = records.describe(
-                settings, options, dataset, splits, loaded, fits[""].tuned
-            )
-            tables = {
-                "trials.csv": records.trial_rows({name: one.tuned for name, one in fits.items()}),
-                "predictions.csv": records.prediction_rows(dataset, predictions, tests),
-                "split.csv": records.split_rows(dataset, last, tests),
-            }
-            run_folder.save(folder, classifier, description, tables)
-            run_folder.save_seen(folder, dataset, np.union1d(last.train, last.validation))
-    if out is not None:  # The run is safe by now, whatever happens to its pages.
-        judges = [(one.classifier, splits[name].test) for name, one in tested.items()]
-        with output_folder(out, "run", overwrite=True) as folder:
-            assert folder is not None
-            save_pages(folder, run_folder.read_report(out), dataset, predictions, judges, progress)
-    return classifier
-
-
-class _Fit(NamedTuple):
-    classifier: Classifier
-    tuned: dict[str, Tuned]
-    predictions: Any
-
-
-@dataclass(frozen=True)
-class _Job:
-    """What is the same in every fold."""
-
-    dataset: Dataset
-    members: Sequence[Loaded | None]
-    positive: Sequence[int]
-    settings: Settings
-    progress: Progress
-
-    def fit(self, split: Split) -> _Fit:
-        """Fit on one split, and only then read its test images. With none, skip the baselines."""
-        seed, schedule = self.settings.seed, self.settings.schedule
-        keys = jax.random.split(jax.random.key(seed), len(self.members))
-        tuned, voters = dict[str, Tuned](), dict[str, Tuned]()
-        for key, one in zip(keys, self.members, strict=True):
-            if one and (len(split.test) or not one.member.baseline):
-                tuner = Tuner(one, self.dataset, split, schedule, self.progress)
-                tuned[one.member.name] = result = tuner.tune(key, seed)
-                voters |= {} if one.member.baseline else {one.member.name: result}
-        classifier = self._combine(voters)
-        if not len(split.test):
-            return _Fit(classifier, tuned, None)
-
-        def encode(name: str, model: Model) -> Rows:
-            stage, encoder = f"{name}: encoding test images", model.encoder
-            return encode_rows(encoder, self.dataset, split.test, model.views, self.progress, stage)
-
-        votes = classify({name: result.model for name, result in tuned.items()}, encode)
-        return _Fit(classifier, tuned, Predictions.of(classifier, split.test, votes))
-
-    def _combine(self, voters: dict[str, Tuned]) -> Classifier:
-        """Vote equally, unless there are inner folds: one validation set is soon overfitted."""
-        held_out = np.stack([result.held_out for result in voters.values()])
-        rows = np.flatnonzero(np.isfinite(held_out).all(axis=(0, 2)))
-        models = {name: result.model for name, result in voters.items()}
-        combiner, point = Combiner([1 / len(voters)] * len(voters)), None
-        if all(len(model.trained) > 1 for model in models.values()):
-            combiner = Combiner.fit(held_out[:, rows], self.dataset.labels[rows])
-        if self.positive:
-            point = OperatingPoint.fit(
-                self.positive, self.dataset, rows, combiner(held_out[:, rows])
-            )
-        return Classifier(self.dataset.classes, models, combiner, point)
+        tests = {name: split.test for name, split in splits.items() if name}
+        skipped = [member.name for member, one in zip(members, job.members, strict=True) if not one]
+        metrics = assess(dataset, predictions, fits[""].ensemble, tests)
+        ensemble = replace(fits[""].ensemble, metrics=metrics | {"skipped_baselines": skipped})
+        if folder is None:
+            return ensemble
+        last = splits[""]
+        description = records.describe(
+            settings, options, dataset, splits, job.members, fits[""].tuned
+        )
+        tables = {
+            "trials.csv": records.trial_rows({name: one.tuned for name, one in fits.items()}),
+            "predictions.csv": records.prediction_rows(dataset, predictions, tests),
+            "split.csv": records.split_rows(dataset, last, tests),
+        }
+        with staged(folder, "run") as staging:
+            run_folder.save(staging, ensemble, description, tables)
+            run_folder.save_seen(staging, dataset, np.union1d(last.train, last.validation))
+            save_config(staging / "settings.toml", settings, members, options)
+        with staged(folder, "run") as staging:  # The run is safe, whatever happens to its pages.
+            judges = [(one.ensemble, splits[name].test) for name, one in tested.items()]
+            report = run_folder.read_report(folder)
+            save_pages(staging, report, dataset, predictions, judges, progress)
+        return ensemble

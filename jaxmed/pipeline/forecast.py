@@ -39,10 +39,18 @@ def forecast(
 ) -> None:
     """Note the time that the run may take, or refuse one that the machine cannot hold."""
     owners = {one.encoder: one for one in reversed(members)}
-    needs = {
-        one.member.name: member_needs(one, dataset, splits, schedule, owners[one.encoder] is one)
-        for one in members
-    }
+    needs = {}
+    for one in members:
+        name, encodes = one.member.name, owners[one.encoder] is one
+        try:
+            needs[name] = member_needs(one, dataset, splits, schedule, encodes)
+        except JaxmedError:
+            raise
+        except (TypeError, ValueError) as error:  # This is the first trace of a user's recipe.
+            source = one.member.trunk or "images"
+            raise JaxmedError(
+                f"{name}: {one.member.network} cannot read {source}: {error}"
+            ) from error
     for (member, *_), (_, memory, _) in zip(members, needs.values(), strict=True):
         if memory > (free := hardware.free_bytes()):
             size = max(int(member.image_size * math.sqrt(0.8 * free / memory)) // 16 * 16, 32)
@@ -60,7 +68,7 @@ def forecast(
     total = _duration(sum(need.seconds for need in needs.values()))
     each = ", ".join(f"{name} {_duration(need.seconds)}" for name, need in needs.items())
     parts = f" ({each})" if len(needs) > 1 else ""
-    progress.note(f"This should take roughly {total}{parts}, or less if it stops early.")
+    progress.note(f"On {hardware.describe()}, this should take roughly {total}{parts}, or less.")
 
 
 def member_needs(
@@ -111,7 +119,8 @@ def member_needs(
     memory = 4 * trunk_cost.numbers // 8  # Inference holds a few layers' worth at a time.
     for network, largest in trained.items():
         own = family(network, largest)
-        memory = max(memory, footprint(own, find_schedule(schedule).bucket(own, largest, largest)))
+        bucket = find_schedule(schedule).layout(own, own.sizes(largest), [largest], False)(largest)
+        memory = max(memory, footprint(own, bucket.widths, bucket.rows))
     programs = 2 * len(member.stages) + math.sqrt(candidates) + 2 * len(splits)
     return Needs(
         operations / hardware.flop_rate() + programs * PROGRAM_SECONDS,

@@ -2,14 +2,15 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from jaxmed import hosts
 from jaxmed.errors import JaxmedError
+from jaxmed.locks import LOCK, locked
+from jaxmed.training.journal import is_unfinished
 
-LOCK, STAGING = ".lock", ".staging"
+STAGING = ".staging"
 
 FIGURES = ("confusion", "member-confusion", "curves", "training", "search")
 PAGES = ("report.html", "cases.html", *(f"figures/{name}-*.svg" for name in FIGURES))
@@ -25,41 +26,64 @@ KINDS = {
 }
 
 
-@contextmanager
-def output_folder(out: str | Path | None, kind: str, overwrite: bool) -> Iterator[Path | None]:
-    """Hold ``out``, and yield a place whose files move into it if the job succeeds.
+def journal_folder(folder: Path, kind: str) -> Path:
+    return folder / f".unfinished-{kind}"
 
-    ``out`` must be new or empty, or hold a result of the same ``kind`` that may be overwritten.
-    Files there that the job does not write stay. Without ``out``, yield None.
+
+@contextmanager
+def claimed(out: str | Path | None, kind: str, overwrite: bool) -> Iterator[Path | None]:
+    """Hold ``out`` for a job, and yield it. Without ``out``, and beside the lead, yield None.
+
+    It must be new or empty, or hold a result of the same ``kind`` that may be overwritten, or an
+    unfinished one. Whether that is the same job is for its journal to say.
     """
-    if out is None:
-        yield None
-        return
-    folder, (marker, optional) = Path(out).expanduser(), KINDS[kind]
+    with ExitStack() as stack:
+
+        def claim() -> Path | None:
+            if out is None:
+                return None
+            stack.enter_context(locked(folder := Path(out).expanduser()))
+            if not is_unfinished(journal := journal_folder(folder, kind)):
+                _check_free(folder, kind, overwrite, {LOCK, STAGING, journal.name})
+            return folder
+
+        folder = hosts.from_lead(claim)
+        yield folder if hosts.is_lead() else None
+
+
+@contextmanager
+def staged(folder: Path, kind: str) -> Iterator[Path]:
+    """Yield a place whose files move into ``folder`` if all goes well. Other files there stay.
+
+    The marker goes first and comes last, so that a mix of two results is never taken for one.
+    """
+    staging, (marker, optional) = folder.absolute() / STAGING, KINDS[kind]
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir()
+    try:
+        yield staging
+        patterns = [marker, *optional] if (staging / marker).exists() else optional
+        for stale in [file for pattern in patterns for file in folder.glob(pattern)]:
+            stale.unlink()
+        for figure in [*staging.glob("figures/*")] if (folder / "figures").is_dir() else []:
+            figure.replace(folder / "figures" / figure.name)
+        for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
+            if entry.is_dir() and not any(entry.iterdir()):
+                continue
+            if (folder / entry.name).is_dir():
+                (folder / entry.name).rename(staging / f"{entry.name}.replaced")
+            entry.replace(folder / entry.name)
+    finally:
+        shutil.rmtree(staging)
+
+
+def _check_free(folder: Path, kind: str, overwrite: bool, ours: set[str]) -> None:
     a_kind = f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
-    with _locked(folder):
-        if (folder / marker).exists():
-            if not overwrite:
-                raise JaxmedError(
-                    f"{folder} already holds {a_kind}: choose another, or --overwrite"
-                )
-        elif {entry.name for entry in folder.iterdir()} - {LOCK, STAGING}:
-            raise JaxmedError(f"{folder} is not empty and is not {a_kind}: choose another folder")
-        staging = folder.absolute() / STAGING
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        try:
-            yield staging
-            for stale in [file for pattern in optional for file in folder.glob(pattern)]:
-                stale.unlink()
-            for own in [*folder.glob("figures/*")] if (staging / "figures").is_dir() else []:
-                own.replace(staging / "figures" / own.name)
-            for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
-                if (folder / entry.name).is_dir():
-                    (folder / entry.name).rename(staging / f"{entry.name}.replaced")
-                entry.replace(folder / entry.name)
-        finally:
-            shutil.rmtree(staging)
+    if (folder / KINDS[kind][0]).exists():
+        if not overwrite:
+            raise JaxmedError(f"{folder} already holds {a_kind}: choose another, or --overwrite")
+    elif {entry.name for entry in folder.iterdir()} - ours:
+        raise JaxmedError(f"{folder} is not empty and is not {a_kind}: choose another folder")
 
 
 def prepare_file(file: Path, starts: Sequence[str]) -> None:
@@ -72,23 +96,3 @@ def prepare_file(file: Path, starts: Sequence[str]) -> None:
         if head and not head.startswith(tuple(start.encode() for start in starts)):
             raise JaxmedError(f"{file} exists and is not an earlier output: choose another name")
     file.parent.mkdir(parents=True, exist_ok=True)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    if folder.exists() and not folder.is_dir():
-        raise JaxmedError(f"{folder} is a file, not a folder")
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout as error:
-        raise JaxmedError(f"another job is writing to {folder}") from error
-    try:
-        with lock:
-            yield
-    finally:
-        (folder / LOCK).unlink(missing_ok=True)
-        if is_new:
-            with suppress(OSError):  # It stays unless it is empty.
-                folder.rmdir()

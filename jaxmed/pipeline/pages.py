@@ -10,14 +10,14 @@ import numpy as np
 from jaxmed import hardware
 from jaxmed.data import Dataset, Source, read_image
 from jaxmed.pipeline.assessing import Predictions
-from jaxmed.pipeline.classifier import Classifier
+from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.progress import Progress
 from jaxmed.report import Case, Run, save_cases, save_report
 
 MISTAKES, SUCCESSES = 16, 8
 PICTURE_SIDE = 224
 
-Judge = tuple[Classifier, np.ndarray]  # A classifier, and the rows that it was tested on.
+Judge = tuple[Ensemble, np.ndarray]  # An ensemble, and the rows that it was tested on.
 
 
 def save_pages(
@@ -32,7 +32,7 @@ def save_pages(
 
     def case(position: int) -> Case:
         row = predictions.rows[position]
-        judge = next(classifier for classifier, rows in judges if row in rows)
+        judge = next(ensemble for ensemble, rows in judges if row in rows)
         record, label = dataset.records[row], dataset.classes[dataset.labels[row]]
         return draw_case(judge, record.path, record.name, predictions.ensemble[position], label)
 
@@ -46,12 +46,12 @@ def save_pages(
 
 
 def draw_case(
-    classifier: Classifier, source: Source, name: str, probabilities: np.ndarray, label: str = ""
+    ensemble: Ensemble, source: Source, name: str, probabilities: np.ndarray, label: str = ""
 ) -> Case:
-    named = dict(zip(classifier.classes, probabilities.tolist(), strict=True))
-    predicted = classifier.classes[probabilities.argmax()]
+    named = dict(zip(ensemble.classes, probabilities.tolist(), strict=True))
+    predicted = ensemble.classes[probabilities.argmax()]
     picture = read_image(source, PICTURE_SIDE, stretch=False)
-    return Case(name, label, predicted, named, picture, classifier.explain(source, predicted))
+    return Case(name, label, predicted, named, picture, ensemble.explain(source, predicted))
 
 
 def draw_cases(draw: Callable[[int], Case], positions: list[int], progress: Progress) -> list[Case]:

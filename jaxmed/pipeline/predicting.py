@@ -43,12 +43,12 @@ def write_predictions(
         prepare_file(out, CSV_STARTS)
     if explain:
         prepare_file(page, [CASES_START])
-    classifier = load(run)
+    ensemble = load(run)
     ungrouped = not by_patient or bool(group_pattern)
     options = Options(path_column=path_column, group_column=group_column, split_by_image=ungrouped)
     found = list_images(*inputs, options=options)
     patients = name_patients(found, group_pattern) if by_patient and found.records else []
-    probabilities = classifier.predict_proba(found, progress)
+    probabilities = ensemble.predict_proba(found, progress)
     if not (paths := [str(record.path) for record in found.records]):
         raise JaxmedError(f"there are no images in {listing(inputs, 3)}")
 
@@ -61,9 +61,9 @@ def write_predictions(
             {"patient": patients[i], "images": counts[patients[i]], "first_path": paths[i]}
             for i in firsts
         ]
-    point = classifier.operating_point
+    point = ensemble.operating_point
     margins = point.margins(answers)[:, int(by_patient)] if point else None
-    columns = prediction_columns(classifier.classes, answers, margins)
+    columns = prediction_columns(ensemble.classes, answers, margins)
     rows = [name | own for name, own in zip(names, columns, strict=True)]
     if out is None:
         write_csv(sys.stdout, rows)
@@ -74,7 +74,7 @@ def write_predictions(
     if explain:
 
         def case(i: int) -> Case:
-            return draw_case(classifier, found.records[i].path, paths[i], probabilities[i])
+            return draw_case(ensemble, found.records[i].path, paths[i], probabilities[i])
 
         chosen = np.argsort(probabilities.max(axis=1), kind="stable")[:MOST_EXPLAINED].tolist()
         lead = f"{len(chosen)} of {len(paths)} images, the least certain first."

@@ -13,38 +13,36 @@ import numpy as np
 
 from jaxmed.data import Dataset
 from jaxmed.errors import JaxmedError
-from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.deciding import Combiner, OperatingPoint
+from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.model import Blueprint, Model
 from jaxmed.report import Run, save_csv
 from jaxmed.training import Encoder
+from jaxmed.training.checkpoints import load_arrays, save_arrays
 
 FORMAT = 1
 
 
 def save(
     folder: Path,
-    classifier: Classifier,
+    ensemble: Ensemble,
     description: Mapping[str, Any],
     tables: Mapping[str, Sequence[Mapping[str, Any]]],
 ) -> None:
-    import orbax.checkpoint as ocp
-
     owners: dict[Encoder, str] = {}
     arrays, models = {}, {}
-    for name, model in classifier.members.items():
+    for name, model in ensemble.members.items():
         owner = owners.setdefault(model.encoder, name)
         trunk = model.trunk_arrays() if owner == name else {}
         arrays[name] = {"folds": model.arrays()} | ({"trunk": trunk} if trunk else {})
         models[name] = asdict(model.blueprint) | {"encoder": owner}
-    with ocp.StandardCheckpointer() as checkpointer:
-        checkpointer.save(folder.absolute() / "model", jax.tree.map(np.asarray, arrays))
+    save_arrays(folder / "model", jax.tree.map(np.asarray, arrays))
     for name, rows in tables.items():
         save_csv(folder / name, rows)
-    point = classifier.operating_point
-    rules = {"combiner": asdict(classifier.combiner), "operating_point": point and asdict(point)}
-    head = {"format": FORMAT, "classes": classifier.classes, "models": models}
-    save_json(folder / "metrics.json", classifier.metrics)
+    point = ensemble.operating_point
+    rules = {"combiner": asdict(ensemble.combiner), "operating_point": point and asdict(point)}
+    head = {"format": FORMAT, "classes": ensemble.classes, "models": models}
+    save_json(folder / "metrics.json", ensemble.metrics)
     save_json(folder / "run.json", head | rules | dict(description))
 
 
@@ -64,20 +62,16 @@ def _plain(setting: Any) -> Any:
     return getattr(setting, "__name__", None) or str(setting)
 
 
-def load(run: str | Path) -> Classifier:
-    """Open a run folder. It needs no network, and runs on any device."""
+def load(run: str | Path) -> Ensemble:
     with _opened(run) as (folder, description):
-        import orbax.checkpoint as ocp
-
-        with ocp.PyTreeCheckpointer() as checkpointer:
-            arrays = checkpointer.restore(folder.absolute() / "model")
+        arrays = load_arrays(folder / "model")
         members: dict[str, Model] = {}
         for name, saved in description["models"].items():
             owner, blueprint = members.get(saved.pop("encoder")), Blueprint(**saved)
             encoder = owner.encoder if owner else blueprint.encoder(arrays[name].get("trunk"))
             members[name] = Model.from_arrays(blueprint, encoder, arrays[name]["folds"])
         point = description["operating_point"]
-        return Classifier(
+        return Ensemble(
             tuple(description["classes"]),
             members,
             Combiner(**description["combiner"]),
@@ -90,6 +84,11 @@ def load_origin(run: str | Path) -> tuple[dict[str, Any], np.ndarray | None]:
     """Return ``run.json``, and the thumbnails unless the run was passed on without them."""
     with _opened(run) as (folder, description):
         return description, np.load(file) if (file := folder / "seen.npy").exists() else None
+
+
+def read_settings(run: str | Path) -> dict[str, Any]:
+    with _opened(run) as (_, description):
+        return description["settings"]
 
 
 def read_report(run: str | Path) -> Run:

@@ -1,13 +1,15 @@
 """What a user asks of a run, checked and applied to its recipe."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jaxmed.errors import JaxmedError, check_whole, lookup
-from jaxmed.models import TRUNKS
+from jaxmed.errors import check_whole
 from jaxmed.optim import Algorithm
-from jaxmed.recipes import RECIPES, Budget, Member, Recipe, fine_tuned
+from jaxmed.recipes import Member, Recipe, recipe_members
+from jaxmed.recipes.checks import check_members
 from jaxmed.training import find_schedule
+from jaxmed.training.schedules import is_mixed
 
 LIMITS = {
     "seed": (0, 2**31 - 1),
@@ -22,9 +24,10 @@ LIMITS = {
 class Settings:
     """The arguments of ``fit`` that shape a run. None leaves the recipe's own value."""
 
-    recipe: str | Recipe
-    budget: str
+    recipe: str | Recipe = "auto"
+    budget: str = "standard"
     folds: int | None = None
+    positive: str | Sequence[str] = ()
     fine_tune: bool = False
     baselines: bool = False
     seed: int = 0
@@ -33,15 +36,14 @@ class Settings:
     generations: int | None = None
     image_size: int | None = None
     schedule: str | None = None
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in self._given(*LIMITS).items():
             check_whole(name.replace("_", " "), value, *LIMITS[name])
         find_schedule(self.schedule)
-        for member in self.members():
-            member.search.check()
-            if member.trunk and member.image_size < (least := TRUNKS[member.trunk].least_size):
-                raise JaxmedError(f"{member.trunk} needs an image size of at least {least}")
+        is_mixed(self.precision)
+        check_members(self.members())
 
     def members(self) -> list[Member]:
         """Return the ensemble's members, then the baselines if they are wanted.
@@ -71,15 +73,3 @@ class Settings:
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
-
-
-def recipe_members(
-    recipe: str | Recipe, budget: str, fine_tune: bool = False
-) -> tuple[Member, ...]:
-    build = lookup(RECIPES, recipe, "recipe") if isinstance(recipe, str) else recipe
-    amount = lookup({one.value: one for one in Budget}, budget, "budget")
-    if not fine_tune:
-        return build(amount)
-    if not isinstance(recipe, str) or recipe not in TRUNKS:
-        raise JaxmedError(f"--fine-tune needs a trunk as the recipe: {', '.join(TRUNKS)}")
-    return (fine_tuned(recipe, amount),)

@@ -9,13 +9,13 @@ import numpy as np
 
 from jaxmed.data import Data, read_dataset, split_dataset
 from jaxmed.errors import JaxmedError, lookup
+from jaxmed.pipeline.identity import identify_data, identify_member
 from jaxmed.pipeline.inspecting import announce
 from jaxmed.pipeline.loading import Loaded
-from jaxmed.pipeline.settings import recipe_members
 from jaxmed.pipeline.tuning import Tuner
 from jaxmed.plugins import is_reference, load_reference
 from jaxmed.progress import SILENT, Progress
-from jaxmed.recipes import Recipe
+from jaxmed.recipes import Recipe, recipe_members
 from jaxmed.search import Problem, bbob_suite, classic_suite, decode
 
 FUNCTION_SUITES = {"classic": classic_suite, "bbob": bbob_suite}
@@ -49,11 +49,12 @@ def tuning_problem(
     weights: str | Path | None = None,
     progress: Progress = SILENT,
     **options: Any,
-) -> Problem:
+) -> tuple[Problem, dict[str, Any]]:
     """Return a member's real search as a problem: from its space to the validation loss.
 
     The split and the training key are fixed, so every optimizer meets the same function. The
-    test images are not used. By default the member is the recipe's first.
+    test images are not used. By default the member is the recipe's first. Beside the problem
+    comes what it depends on.
     """
     members = {one.name: one for one in recipe_members(recipe, budget)}
     chosen = lookup(members, member or next(iter(members)), "member")
@@ -77,4 +78,5 @@ def tuning_problem(
         return [losses[setting] for setting in asked]
 
     side = np.ones(len(chosen.space))
-    return Problem(chosen.name, validation_loss, -side, side, jit=False)
+    identity = {"data": identify_data(dataset, [split]), "member": identify_member(loaded)}
+    return Problem(chosen.name, validation_loss, -side, side, jit=False), identity

@@ -1,9 +1,8 @@
 """From a recipe's member to its trained model: encode, search, and train the winner."""
 
 import functools
-import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -19,9 +18,11 @@ from jaxmed.pipeline.loading import Loaded, encode_rows
 from jaxmed.pipeline.model import Blueprint, Model, Trained, batches
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Autoencoder, Member
-from jaxmed.search import Trial, best_trial, run_search
+from jaxmed.search import Trial, best_trial
+from jaxmed.search.networks import mean_outcome, search_networks
 from jaxmed.training import Candidate, Examples, Outcome, Stage, Trainer, Views, fit_each
 from jaxmed.training.cache import Rows
+from jaxmed.training.journal import Journal
 
 
 class Tuned(NamedTuple):
@@ -47,7 +48,9 @@ class Tuner:
     dataset: Dataset
     split: Split
     schedule: str | None = None
+    precision: str | None = None
     progress: Progress = SILENT
+    journal: Journal = field(default_factory=Journal)
 
     def tune(self, key: PRNGKeyArray, seed: int = 0) -> Tuned:
         """``seed`` deals the inner folds."""
@@ -60,7 +63,10 @@ class Tuner:
             )
             member = replace(member, fixed={**member.fixed, **found})
         splits = inner_splits(self.dataset, self.split, member.inner_folds, seed)
-        folds = [replace(self, split=split) for split in splits]
+        folds = [
+            replace(self, split=split, journal=self.journal.under(fold))
+            for fold, split in enumerate(splits)
+        ]
         trainers = [
             fold.trainer(member.network, member.largest(), training_key, inherited, len(folds))
             for fold in folds
@@ -68,7 +74,7 @@ class Tuner:
         trials = self.search(member, trainers, search_key) if member.space else []
         winner = best_trial(trials).values if trials else {}
         finals = self._fit(trainers, member.candidate(winner), member.stages, "training")
-        final, among = _mean(finals), f", best of {len(trials)} candidates" if trials else ""
+        final, among = mean_outcome(finals), f", best of {len(trials)} candidates" if trials else ""
         self.progress.note(f"{member.name}: validation loss {final.fitness:.3f}{among}")
         blueprint = Blueprint(
             trunk=member.trunk,
@@ -111,21 +117,14 @@ class Tuner:
             inherited=inherited,
             augmentation=member.augmentation if encoder.trunk is None else None,
             schedule=self.schedule,
+            precision=self.precision,
+            journal=self.journal.under(network),
             room=hardware.example_bytes() // of,
         )
 
     def search(self, member: Member, trainers: Sequence[Trainer], key: PRNGKeyArray) -> list[Trial]:
-        each = member.search_epochs * len(trainers)
-        work = member.search.population * member.search.generations * each
-        with self.progress.stage(f"{member.name}: searching", work) as advance:
-
-            def score(generation: list[dict[str, Any]]) -> list[Outcome]:
-                advance((member.search.population - len(generation)) * each)
-                candidates = [*map(member.candidate, generation)]
-                by_fold = [one.score(candidates, member.audition(), advance) for one in trainers]
-                return [*map(_mean, zip(*by_fold, strict=True))]
-
-            return run_search(member.space, score, member.search, key)
+        given = member.space, member.candidate, trainers, member.audition(), member.search
+        return search_networks(*given, key, self.progress, f"{member.name}: searching")
 
     @functools.cached_property
     def _examples(self) -> tuple[Examples, Examples]:
@@ -146,7 +145,7 @@ class Tuner:
         name, work = self.loaded.member.name, len(trainers) * sum(s.epochs for s in stages)
         with self.progress.stage(f"{name}: {doing}", work) as advance:
             outcomes = fit_each(trainers, candidate, stages, advance)
-        if _mean(outcomes).status != "ok":
+        if mean_outcome(outcomes).status != "ok":
             raise JaxmedError(f"{name} diverged while {doing}")
         return outcomes
 
@@ -172,13 +171,6 @@ class Tuner:
             "selection_costs": selection.history.tolist(),
         }
         return encoder, {"features": features, "kept": kept}, curves
-
-
-def _mean(by_fold: Sequence[Outcome]) -> Outcome:
-    """Return a candidate's outcome over the folds. If it diverged in one, it diverged."""
-    worst = max(by_fold, key=lambda outcome: outcome.fitness)
-    fitness = statistics.fmean(outcome.fitness for outcome in by_fold)
-    return Outcome(fitness, worst.status, (), sum(outcome.seconds for outcome in by_fold))
 
 
 def _by_column(outcome: Outcome, metric: str) -> Mapping[str, list[float | None]]:

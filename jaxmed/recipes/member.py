@@ -1,6 +1,6 @@
 """A recipe is data: a function from a budget to the members of an ensemble."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -62,7 +62,7 @@ class Member:
     network: str
     image_size: int
     preprocessing: Steps = field(default_factory=dict)
-    augmentation: Augmentation
+    augmentation: Augmentation = field(default_factory=Augmentation)
     views: int = 0
     most_views: int | None = None
     tests_on_views: bool = False
@@ -96,4 +96,4 @@ class Member:
         return replace(self, baseline=True, **changes)
 
 
-Recipe = Callable[[Budget], tuple[Member, ...]]
+Recipe = Callable[[Budget], Sequence[Member]]

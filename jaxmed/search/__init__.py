@@ -7,6 +7,7 @@ from jaxmed.search.features import Selection, select_features
 from jaxmed.search.loop import Search, Trial, best_trial, run_search
 from jaxmed.search.problem import Problem
 from jaxmed.search.space import Choice, Integer, Log, Real, Space, decode
+from jaxmed.search.tuning import Tuning, tune
 
 __all__ = [
     "Choice",
@@ -19,6 +20,7 @@ __all__ = [
     "Selection",
     "Space",
     "Trial",
+    "Tuning",
     "bbob_suite",
     "best_trial",
     "classic_suite",
@@ -26,4 +28,5 @@ __all__ = [
     "run_comparison",
     "run_search",
     "select_features",
+    "tune",
 ]

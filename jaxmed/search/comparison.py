@@ -5,6 +5,7 @@ apart, so compiling grows with optimizers + problems and not with their product.
 """
 
 import functools
+import itertools
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from jaxmed.errors import JaxmedError
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, Run, generation_keys
 from jaxmed.optim.solve import rehearse, trace_objective
+from jaxmed.plugins import fingerprint
 from jaxmed.progress import SILENT, Advance, Progress
 from jaxmed.search.problem import Problem
 
@@ -38,14 +40,43 @@ class Curves(NamedTuple):
     best: Float[np.ndarray, "seed generation"]
 
 
+class Store(NamedTuple):
+    """Curves that are known, by their ``run_names``, and what to call with each new one."""
+
+    known: Mapping[str, np.ndarray] = {}
+    keep: Callable[[str, np.ndarray], None] = lambda name, best: None
+
+
 @dataclass(frozen=True, eq=False)
 class _Job:
+    name: str
     optimizer: str
     problem: Problem
     shifted: bool
     driver: Driver
     score: Score
     alone: bool  # Whether it is unsafe beside another job.
+
+
+def run_names(
+    optimizers: Mapping[str, Any], problems: Sequence[Problem]
+) -> dict[tuple[str, str, bool], str]:
+    """Name each optimizer's runs on each problem. A change to either's code is a new name."""
+    kinds, names = {name: fingerprint(kind) for name, kind in optimizers.items()}, {}
+    for problem in problems:
+        with jax.enable_x64(True):
+            lower, upper = _box(problem)
+            code = (
+                jax.jit(problem.function).lower(lower).as_text()
+                if problem.jit
+                else fingerprint(problem.function)
+            )
+        facts = code, lower.tolist(), upper.tolist(), problem.minimum, problem.noise
+        own = f"{problem.name} {zlib.crc32(repr(facts).encode()):08x}"
+        for shifted in (True, False) if problem.moved else (False,):
+            for name, kind in kinds.items():
+                names[name, problem.name, shifted] = f"{name} {kind}, {own}{', shifted' * shifted}"
+    return names
 
 
 def run_comparison(
@@ -55,8 +86,10 @@ def run_comparison(
     population: int,
     generations: int,
     progress: Progress = SILENT,
+    store: Store = Store(),  # noqa: B008
 ) -> list[Curves]:
     """Run in float64. For one seed, all optimizers get the same first generation and shift."""
+    names = run_names(optimizers, problems)
     callers_mode = bool(jax.enable_x64.value)
     with jax.enable_x64(True):
         keys = list(_all_keys(np.array(seeds), np.arange(generations)))
@@ -73,6 +106,7 @@ def run_comparison(
                 score = _score(problem, targets, callers_mode)
                 jobs += [
                     _Job(
+                        names[name, problem.name, shifted],
                         name,
                         problem,
                         shifted,
@@ -83,19 +117,30 @@ def run_comparison(
                     for name, driver in drivers.items()
                 ]
 
-    work = sum(job.driver.lower.size for job in jobs) * generations
+    found = {job: store.known[job.name] for job in jobs if job.name in store.known}
+    left = [job for job in jobs if job not in found]
+    work = sum(job.driver.lower.size for job in left) * generations
     with progress.stage("Comparing", work) as advance:
 
-        def run(job: _Job) -> Curves:
+        def run(job: _Job) -> tuple[_Job, np.ndarray]:
             with jax.enable_x64(True):
                 best = _search(job.driver, job.score, keys, advance)
-            is_error = job.problem.minimum is not None
-            best = _errors(job.problem, best) if is_error else best
-            return Curves(job.optimizer, job.problem.name, job.shifted, is_error, best)
+            return job, best if job.problem.minimum is None else _errors(job.problem, best)
 
-        together = [job for job in jobs if not job.alone]
-        curves = dict(zip(together, hardware.thread_map(run, together), strict=True))
-        return [run(job) if job.alone else curves[job] for job in jobs]
+        together = hardware.thread_map(run, [job for job in left if not job.alone])
+        for job, best in itertools.chain(together, (run(job) for job in left if job.alone)):
+            found[job] = best
+            store.keep(job.name, best)
+    return [
+        Curves(
+            job.optimizer,
+            job.problem.name,
+            job.shifted,
+            job.problem.minimum is not None,
+            found[job],
+        )
+        for job in jobs
+    ]
 
 
 @jax.jit

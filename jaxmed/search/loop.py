@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxmed.errors import JaxmedError
+from jaxmed.errors import JaxmedError, check_whole
 from jaxmed.optim import Algorithm, AskTell, find_optimizer
 from jaxmed.optim.solve import rehearse
+from jaxmed.plugins import fingerprint
 from jaxmed.search.space import Space, decode
 
 
@@ -18,18 +19,26 @@ from jaxmed.search.space import Space, decode
 class Search:
     """At most ``population × generations`` candidates.
 
-    The search stops early after ``patience`` generations in a row without a better one.
+    The search stops early after ``patience`` generations in a row without a better one. If it
+    ``prunes``, a network that falls behind the leaders of earlier generations stops training.
     """
 
     optimizer: str | Algorithm = "woa"
     population: int = 5
     generations: int = 11
     patience: int | None = None
+    prunes: bool = True
 
     def check(self) -> None:
         """Raise now what starting this search would raise, such as too small a population."""
+        check_whole("population", self.population, 1, 100_000)
+        check_whole("generations", self.generations, 1, 1_000_000)
         kind: Any = find_optimizer(self.optimizer)
         rehearse(kind, self.population)
+
+    def describe(self) -> dict[str, Any]:
+        """Return plain values that change whenever the search would."""
+        return vars(self) | {"optimizer": fingerprint(find_optimizer(self.optimizer))}
 
 
 class Score(Protocol):

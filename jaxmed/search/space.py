@@ -66,6 +66,10 @@ class Choice:
     def high(self) -> Any:
         return max(self.options)
 
+    @property
+    def is_numeric(self) -> bool:
+        return all(type(option) in (int, float) for option in self.options)
+
     def decode(self, share: float) -> Any:
         return _pick(self.options, share)
 
@@ -84,6 +88,13 @@ def decode(space: Space, point: Sequence[float]) -> dict[str, Any]:
         name: dimension.decode(min(max((float(x) + 1) / 2, 0.0), 1.0))
         for (name, dimension), x in zip(space.items(), point, strict=True)
     }
+
+
+def extremes(dimension: Dimension) -> list[Any]:
+    """Return the values that bound a dimension, the greatest last. Names are all bounds."""
+    if not isinstance(dimension, Choice):
+        return [dimension.decode(0.0), dimension.decode(1.0)]
+    return sorted(dimension.options) if dimension.is_numeric else [*dimension.options]
 
 
 def _pick(options: Sequence[Any], share: float) -> Any:

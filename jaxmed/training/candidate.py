@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any
 
-from jaxmed.errors import JaxmedError, lookup
+from jaxmed.errors import check_whole, lookup
 from jaxmed.models import Weights
 from jaxmed.training.optimizers import UPDATES
-from jaxmed.training.stages import Measured
+from jaxmed.training.stages import Measured, Status
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,16 @@ class Candidate:
 
     def __post_init__(self) -> None:
         lookup(UPDATES, self.optimizer, "optimizer")
-        if self.batch_size < 1:
-            raise JaxmedError(f"the batch size must be at least 1, not {self.batch_size}")
+        check_whole("the batch size", self.batch_size, 1, 1_000_000)
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Candidate":
         """Sort a flat mapping into the trainer's own hyperparameters and the network's."""
-        own = {item.name for item in fields(cls)} - {"network"}
-        network = {name: value for name, value in values.items() if name not in own}
-        return cls(**{name: values[name] for name in own & values.keys()}, network=network)
+        network = {name: value for name, value in values.items() if name not in OWN}
+        return cls(**{name: values[name] for name in OWN if name in values}, network=network)
+
+
+OWN = tuple(one.name for one in fields(Candidate) if one.name != "network")
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,18 @@ class Outcome:
 
     Attributes:
         fitness: Validation loss, without the L2 penalty. Infinite if it diverged.
+        status: ``"stopped"`` if a search gave up on it.
         history: Each epoch that ended with a validation.
         seconds: Its share of the time that its program ran, compiling included.
         weights: Its weights at their true size, where they were asked for.
     """
 
     fitness: float
-    status: Literal["ok", "diverged"]
+    status: Status
     history: tuple[Measured, ...]
     seconds: float
     weights: Weights | None = None
+
+    @classmethod
+    def restore(cls, plain: Mapping[str, Any]) -> "Outcome":
+        return cls(**{**plain, "history": tuple(map(Measured._make, plain["history"]))})

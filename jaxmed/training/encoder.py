@@ -67,7 +67,7 @@ class Encoder:
         return view, Cost(*(amount // self._batch for amount in Cost.of(traced.jaxpr.jaxpr)))
 
     def count_missing(self, digests: Sequence[str], views: Views = PLAIN) -> int:
-        return cache.count_missing(repr((self._identity, views)), digests)
+        return cache.count_missing(repr((self.identity, views)), digests)
 
     def cached(
         self,
@@ -84,7 +84,7 @@ class Encoder:
                 advance = stack.enter_context(progress.stage(stage, len(missing)))
                 return self.encode([sources[position] for position in missing], views, advance)
 
-            return cache.fetch(repr((self._identity, views)), digests, compute)
+            return cache.fetch(repr((self.identity, views)), digests, compute)
 
     def encode(
         self, sources: Sequence[Source], views: Views = PLAIN, advance: Advance = ignore
@@ -145,7 +145,7 @@ class Encoder:
         return functools.partial(_trunk_program(structure, self._deep), weights)
 
     @functools.cached_property
-    def _identity(self) -> str:
+    def identity(self) -> str:
         settings = (REVISION, PIL.__version__, jax.default_backend(), self.image_size, self._steps)
         digest = hashlib.sha256(repr((*settings, self._deep)).encode())
         for array in self._weights:

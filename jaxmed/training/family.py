@@ -18,13 +18,15 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxmed.errors import lookup
-from jaxmed.models import Network, Weights, get_weights, set_weights
+from jaxmed.models import Network, Weights, convolution, get_weights, set_weights
 from jaxmed.models.layers import Keys
 from jaxmed.models.norms import Rows
 from jaxmed.models.weights import weight_variables
+from jaxmed.training.candidate import Candidate
 from jaxmed.training.cost import Cost
 
 Widths = tuple[int, ...]
+Sizes = tuple[int, ...]  # A batch size, and then the widths.
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Family:
 
     def widths(self, hyperparameters: Mapping[str, Any]) -> Widths:
         return tuple(hyperparameters[name] for name in self.network.widths)
+
+    def sizes(self, candidate: Candidate) -> Sizes:
+        return candidate.batch_size, *self.widths(candidate.network)
 
     def buildable(self, widths: Iterable[int]) -> Widths:
         """Round the kernel sizes among ``widths`` up to odd numbers."""
@@ -79,14 +84,19 @@ class Family:
         keys: Keys,
         real: Rows,
     ) -> tuple[Float[Array, "batch ..."], Weights]:
-        """Return the outputs, and the weights with the batch's statistics taken in."""
-        module = set_weights(self._build(padded, settings), weights)
-        outputs = module(inputs, keys, real) if self.network.batch_norm else module(inputs, keys)
-        return outputs, get_weights(module)
+        """Return the outputs in float32, and the stored statistics with the batch's taken in.
 
-    def draw(self, padded: Widths, key: PRNGKeyArray) -> Weights:
+        The parameters are cast to the type of the inputs.
+        """
+        cast = {path: weights[path].astype(inputs.dtype) for path in self.trained(())}
+        module = set_weights(self._build(padded, settings), weights | cast)
+        outputs = module(inputs, keys, real) if self.network.batch_norm else module(inputs, keys)
+        statistics = {path: w for path, w in get_weights(module).items() if path not in cast}
+        return outputs.astype(jnp.float32), statistics
+
+    def draw(self, padded: Widths, settings: Mapping[str, Array], key: PRNGKeyArray) -> Weights:
         """Return the initial weights of the network at the ``padded`` widths."""
-        return get_weights(self._build(padded, {}, key))
+        return get_weights(self._build(padded, settings, key))
 
     def trained(self, frozen: tuple[str, ...]) -> list[str]:
         """Return the paths of the parameters that begin with none of ``frozen``."""
@@ -123,6 +133,10 @@ class Family:
     def cost(self, widths: Widths) -> Cost:
         """Return the cost of one example's forward pass. Its numbers are an estimate from above."""
         return _cost(self, widths)
+
+    def flops(self, widths: Widths) -> float:
+        """Return the cost's ``flops`` without tracing, for a planner that weighs many widths."""
+        return _flops(self, widths)
 
     def _build(
         self, widths: Widths, settings: Mapping[str, Any], key: PRNGKeyArray | int = 0
@@ -161,6 +175,29 @@ def _layout(family: Family) -> dict[str, _Layout]:
 def _cost(family: Family, widths: Widths) -> Cost:
     def of(batch: int) -> Cost:
         inputs = jax.ShapeDtypeStruct((batch, *family.shape), jnp.float32)
-        return Cost.of(jax.make_jaxpr(lambda x: family._build(widths, {})(x, None))(inputs).jaxpr)
+        with convolution.form("grouped"):
+            traced = jax.make_jaxpr(lambda x: family._build(widths, {})(x, None))(inputs)
+        return Cost.of(traced.jaxpr)
 
     return Cost(*map(int.__sub__, of(3), of(2)))
+
+
+@functools.cache
+def _flops(family: Family, widths: Widths) -> float:
+    return float(_kernel_sizes(family, widths) @ _uses(family))
+
+
+@functools.cache
+def _uses(family: Family) -> np.ndarray:
+    """Solve for the operations that each weight of each kernel takes, from a few traces."""
+    count = len(family.network.widths)
+    terms = len(_kernel_sizes(family, (1,) * count))
+    odd = 2 * np.random.default_rng(0).integers(1, 9, size=(terms + 1, count)) + 1
+    probes = [tuple(widths) for widths in odd.tolist()]
+    sizes = [_kernel_sizes(family, widths) for widths in probes]
+    return np.linalg.lstsq(sizes, [family.cost(widths).flops for widths in probes])[0]
+
+
+def _kernel_sizes(family: Family, widths: Widths) -> np.ndarray:
+    kernels = (path for path in _layout(family) if path.endswith("kernel"))
+    return np.array([1, *(family._shape(path, np.array(widths, int)).prod() for path in kernels)])

@@ -14,6 +14,8 @@ import jax
 import numpy as np
 from jaxtyping import Int, PRNGKeyArray, UInt32
 
+from jaxmed import hardware
+
 BLOCK_BYTES = 64 << 20
 
 
@@ -76,6 +78,10 @@ class Block(NamedTuple):
     stop: Any
     end: Any
 
+    def batches(self, size: Any) -> tuple[Any, Any]:
+        """Return the numbers of its first batch, and of the next block's."""
+        return -(-self.start // size), -(-self.stop // size)
+
 
 class Feed:
     """Serves epochs in blocks: one, from the device's own copy, if that fits in ``room`` bytes.
@@ -88,11 +94,11 @@ class Feed:
         count, views, *shape = examples.inputs.shape
         view_bytes = math.prod(shape) * examples.inputs.dtype.itemsize
         step = 1 << max(count.bit_length() - 2, 0)
-        self._resident = None
+        self._resident: dict[int, jax.Array] = {}  # By the number of devices that hold it.
         self._length, self._overhang = math.ceil(count / step) * step, 0
         if self._length * views * view_bytes <= room:
             padded = examples.inputs[np.arange(self._length) % count]
-            self._resident = jax.device_put(padded.reshape(-1, *shape))
+            self._resident[1] = jax.device_put(padded.reshape(-1, *shape))
         else:
             self._length = min(max(min(room, BLOCK_BYTES) // view_bytes, 1), self._length)
             self._overhang = largest_batch - 1
@@ -103,16 +109,24 @@ class Feed:
         images = np.arange(len(self.examples.labels))
         return Epoch(images, 0 * images, np.stack([images, images], axis=1).astype(np.uint32))
 
-    def blocks(self, epoch: Epoch) -> Iterator[Block]:
+    def passes(self, rows: int) -> int:
+        """Count the passes of so many ``rows`` that a full block takes."""
+        return math.ceil(min(self._length, len(self.examples.labels)) / rows)
+
+    def blocks(self, epoch: Epoch, devices: int = 1) -> Iterator[Block]:
+        if self._resident and devices not in self._resident:
+            everywhere = jax.NamedSharding(hardware.mesh(devices), jax.P())
+            self._resident[devices] = jax.device_put(self._resident[1], everywhere)
         end = len(epoch.images)
         for start in range(0, end, self._length):
             draws = np.minimum(start + np.arange(self._length + self._overhang), end - 1)
             images, views = epoch.images[draws], epoch.views[draws]
-            if self._resident is None:
+            if not self._resident:
                 rows = np.arange(len(draws))
                 inputs: Any = self.examples.inputs[images, views]
             else:
-                inputs, rows = self._resident, images * self.examples.inputs.shape[1] + views
+                inputs = self._resident[devices]
+                rows = images * self.examples.inputs.shape[1] + views
             labels = self.examples.labels[images]
             limits = np.array([start, min(start + self._length, end), end], np.int32)
             yield Block(

@@ -50,7 +50,6 @@ def descend(
     moments: Moments,
 ) -> tuple[Weights, Moments]:
     """Take one step of the optimizer ``among[position]``. For Adam, ``momentum`` is β₁."""
-    step, moments = jax.lax.switch(
-        position, [UPDATES[name] for name in among], slope, moments, momentum
-    )
+    options = [UPDATES[name](slope, moments, momentum) for name in among]
+    step, moments = jax.tree.map(lambda *leaves: jax.lax.select_n(position, *leaves), *options)
     return optax.apply_updates(weights, optax.tree.scale(-learning_rate, step)), moments

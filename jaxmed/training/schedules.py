@@ -1,20 +1,29 @@
 """How a population is laid out on the hardware. No schedule changes what a candidate learns."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
+
+import jax
 
 from jaxmed import hardware
 from jaxmed.errors import lookup
 from jaxmed.training.candidate import Candidate
-from jaxmed.training.family import Family
+from jaxmed.training.family import Family, Sizes
+from jaxmed.training.forms import faster_form
 from jaxmed.training.optimizers import UPDATES
+from jaxmed.training.padding import find_corner, partition
 from jaxmed.training.step import Bucket
+
+Layout = Callable[[Candidate], Bucket]
 
 
 class Schedule(Protocol):
-    def bucket(self, family: Family, largest: Candidate, candidate: Candidate) -> Bucket:
-        """Choose the program for a candidate that is no larger than ``largest``."""
+    def layout(
+        self, family: Family, largest: Sizes, population: Sequence[Candidate], lasting: bool
+    ) -> Layout:
+        """Choose programs for a population. A ``lasting`` choice serves later generations too."""
 
     def lanes(self, family: Family, bucket: Bucket) -> int:
         """Return the most candidates that one call of that program should train."""
@@ -39,50 +48,77 @@ class Threaded:
     cached_numbers: int = 4_000_000
     pass_rows: int = 16
 
-    def bucket(self, family: Family, largest: Candidate, candidate: Candidate) -> Bucket:
-        ceilings = family.widths(largest.network)
-        spills = family.cost(ceilings).numbers * largest.batch_size > self.cached_numbers
+    def layout(
+        self, family: Family, largest: Sizes, population: Sequence[Candidate], lasting: bool
+    ) -> Layout:
+        most_rows, ceilings = largest[0], largest[1:]
+        spills = family.cost(ceilings).numbers * most_rows > self.cached_numbers
         steps = [math.ceil(ceiling / (self.sizes * (2 if spills else 1))) for ceiling in ceilings]
-        widths = family.buildable(
-            math.ceil(width / step) * step
-            for width, step in zip(family.widths(candidate.network), steps, strict=True)
-        )
         in_passes = spills and not family.network.batch_norm
-        rows = self.pass_rows if in_passes else _power_of_two(candidate.batch_size)
-        return Bucket(widths, rows, in_passes, (candidate.optimizer,))
+
+        def bucket(candidate: Candidate) -> Bucket:
+            widths = family.buildable(
+                math.ceil(width / step) * step
+                for width, step in zip(family.widths(candidate.network), steps, strict=True)
+            )
+            whole = min(1 << (candidate.batch_size - 1).bit_length(), most_rows)
+            rows = self.pass_rows if in_passes else whole
+            return Bucket(widths, rows, in_passes, (candidate.optimizer,))
+
+        return bucket
 
     def lanes(self, family: Family, bucket: Bucket) -> int:
         return 1
 
     def workers(self, family: Family, bucket: Bucket) -> int:
-        return min(hardware.cores(), max(hardware.free_bytes() // footprint(family, bucket), 1))
+        each = footprint(family, bucket.widths, bucket.rows)
+        return min(hardware.cores(), max(hardware.free_bytes() // each, 1))
 
 
 @dataclass(frozen=True)
 class Vmapped:
-    """Unlike candidates side by side under ``vmap``: the default on accelerators.
+    """Unlike candidates side by side under ``vmap``, sharded over the local devices.
 
     Attributes:
-        small_numbers: If the largest candidate's step touches fewer numbers than this, all share
-            one program. Otherwise each batch size has one at half width and one at full width.
-        memory_share: The part of the device's memory that one call may fill.
+        padding: The first generation is divided among as many programs as it takes to bring the
+            padding under this share of the arithmetic.
+        small_bytes: A population whose step touches less than this leaves a device idle anyway,
+            and shares one program.
+        memory_share: The part of a device's memory that one call may fill.
+        form: ``"grouped"`` convolutions or batched matrix ``"products"``. By default, whichever
+            this device was measured to run faster.
+        devices: The most to use. By default, all.
     """
 
-    small_numbers: int = 8_000_000
+    padding: float = 0.27
+    small_bytes: int = 512 << 20
     memory_share: float = 0.5
+    form: str | None = None
+    devices: int | None = None
 
-    def bucket(self, family: Family, largest: Candidate, candidate: Candidate) -> Bucket:
-        whole = Bucket(family.widths(largest.network), largest.batch_size, False, tuple(UPDATES))
-        if footprint(family, whole) < 4 * self.small_numbers:
-            return whole
-        halves = family.buildable(math.ceil(width / 2) for width in whole.widths)
-        fits = all(map(int.__le__, family.widths(candidate.network), halves))
-        widths = halves if fits else whole.widths
-        return whole._replace(widths=widths, rows=_power_of_two(candidate.batch_size))
+    def layout(
+        self, family: Family, largest: Sizes, population: Sequence[Candidate], lasting: bool
+    ) -> Layout:
+        sizes, optimizers = [family.sizes(one) for one in population], tuple(UPDATES)
+        if not lasting:
+            largest = tuple(map(max, zip(*sizes, strict=True)))
+            optimizers = tuple(sorted({one.optimizer for one in population}))
+        devices = min(len(jax.local_devices()[: self.devices]), len(sizes))
+        corners = [largest]
+        if len(sizes) * footprint(family, largest[1:], largest[0]) > devices * self.small_bytes:
+            corners = partition(family, largest, sizes, devices, self.padding)
+        convolves = len(family.shape) == 3
+        form = (self.form or faster_form()) if convolves and len(sizes) > devices else None
+
+        def bucket(candidate: Candidate) -> Bucket:
+            corner = find_corner(corners, family.sizes(candidate))
+            return Bucket(corner[1:], corner[0], False, optimizers, True, devices, form)
+
+        return bucket
 
     def lanes(self, family: Family, bucket: Bucket) -> int:
         room = self.memory_share * hardware.device_bytes()
-        return max(int(room / footprint(family, bucket)), 1)
+        return bucket.devices * max(int(room / footprint(family, bucket.widths, bucket.rows)), 1)
 
     def workers(self, family: Family, bucket: Bucket) -> int:
         return 1
@@ -98,13 +134,16 @@ def find_schedule(schedule: str | Schedule | None = None) -> Schedule:
     return lookup(SCHEDULES, schedule, "schedule") if isinstance(schedule, str) else schedule
 
 
-def footprint(family: Family, bucket: Bucket) -> int:
+def is_mixed(precision: str | None = None) -> bool:
+    """Say whether training computes in bfloat16. By default it does, except on a CPU."""
+    if precision is None:
+        return not hardware.on_cpu()
+    return lookup({"float32": False, "mixed": True}, precision, "precision")
+
+
+def footprint(family: Family, widths: tuple[int, ...], rows: int) -> int:
     """Estimate the bytes of one candidate's step.
 
     They are its weights and two moments, old and new, their gradient, and a pass's activations.
     """
-    return 4 * (7 * family.size(bucket.widths) + bucket.rows * family.cost(bucket.widths).numbers)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
+    return 4 * (7 * family.size(widths) + rows * family.cost(widths).numbers)

@@ -1,11 +1,14 @@
 """The stages of a training, and the record that decides when a candidate slows down or stops."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from jaxmed.errors import check_whole
 from jaxmed.models import Weights
+
+Status = Literal["ok", "stopped", "diverged"]
 
 
 @dataclass(frozen=True)
@@ -45,33 +48,48 @@ class Measured(NamedTuple):
     validation_metric: float
 
 
+@dataclass
 class Record:
     """One candidate's epochs, and its weights at the best of them."""
 
-    def __init__(self, learning_rate: float) -> None:
-        self.history: list[Measured] = []
-        self.best = math.inf
-        self.weights: Weights | None = None
-        self.stopped = False
-        self._base_rate = self.learning_rate = learning_rate
+    base_rate: float
+    learning_rate: float = math.nan
+    history: list[Measured] = field(default_factory=list)
+    best: float = math.inf
+    weights: Weights | None = None
+    stale: int = 0
+    stopped: bool = False
+
+    @classmethod
+    def restore(cls, plain: Mapping[str, Any]) -> "Record":
+        return cls(**{**plain, "history": [*map(Measured._make, plain["history"])]})
+
+    @property
+    def status(self) -> Status:
+        if self.best == math.inf:
+            return "diverged"
+        return "stopped" if self.stopped and self.weights is None else "ok"
 
     def begin(self, stage: Stage) -> None:
         """Enter a stage, unless the candidate diverged before it had any weights to go on from."""
-        self._stage, self._stale = stage, 0
-        self.learning_rate = self._base_rate * stage.rate
+        self.learning_rate, self.stale = self.base_rate * stage.rate, 0
         self.stopped = bool(self.history) and self.weights is None
 
-    def add(self, epoch: Measured) -> bool:
+    def audit(self, epoch: Measured, bar: float) -> None:
+        """Record an epoch of a search, where only the last counts. Above ``bar`` it is the last."""
+        self.history.append(epoch)
+        self.best = epoch.validation_loss if math.isfinite(epoch.validation_loss) else math.inf
+        self.stopped = self.best > bar
+
+    def add(self, epoch: Measured, stage: Stage) -> bool:
         """Record an epoch, and say whether it is the best yet. NaN never is."""
         self.history.append(epoch)
         improved = epoch.validation_loss < self.best
         if improved:
-            self.best, self._stale = epoch.validation_loss, 0
+            self.best, self.stale = epoch.validation_loss, 0
         else:
-            self._stale += 1
-            if self._stage.plateau and self._stale % self._stage.plateau == 0:
+            self.stale += 1
+            if stage.plateau and self.stale % stage.plateau == 0:
                 self.learning_rate /= 2
-        self.stopped = self._stale == self._stage.patience or not math.isfinite(
-            epoch.validation_loss
-        )
+        self.stopped = self.stale == stage.patience or not math.isfinite(epoch.validation_loss)
         return improved

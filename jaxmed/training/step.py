@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxmed.hardware import program
-from jaxmed.models import Weights
+from jaxmed.hardware import mesh, program
+from jaxmed.models import Weights, convolution
 from jaxmed.training.family import Family, Widths
 from jaxmed.training.feed import Block
 from jaxmed.training.optimizers import Moments, descend
@@ -25,12 +25,21 @@ class Bucket(NamedTuple):
         rows: The examples in one pass through the network. A smaller batch is padded.
         accumulates: Whether a batch may be larger than ``rows``, and take several passes.
         optimizers: Those that a candidate may choose from.
+        lockstep: Whether its loops have a fixed length. A GPU would ask the host whether to go on
+            at each turn of any other.
+        devices: How many local devices the candidates are sharded over.
+        form: One of ``convolution.FORMS``, or None for the device's own.
+        mixed: Whether a training pass is in bfloat16.
     """
 
     widths: Widths
     rows: int
     accumulates: bool
     optimizers: tuple[str, ...]
+    lockstep: bool = False
+    devices: int = 1
+    form: str | None = None
+    mixed: bool = False
 
 
 class Hyper(NamedTuple):
@@ -54,48 +63,81 @@ class State(NamedTuple):
 Tally = Float[Array, "2"]  # The loss and the metric, each summed over examples.
 
 
-@functools.partial(program, static_argnums=(0, 1, 2))
+@functools.partial(program, static_argnums=range(4))
 def start(
     family: Family,
     padded: Widths,
+    devices: int,
     frozen: tuple[str, ...],
     key: PRNGKeyArray,
     inherited: Weights,
+    settings: dict[str, Array],
     widths: Array,
 ) -> State:
-    """Return the initial state for each row of true ``widths``."""
-    wide = family.draw(padded, key) | inherited
-    return _over_population(lambda own: _at_rest(family, frozen, family.narrow(wide, own)), widths)
+    """Return the initial state for each row of ``settings`` and true ``widths``."""
+
+    def one(
+        key: PRNGKeyArray, inherited: Weights, settings: dict[str, Array], widths: Array
+    ) -> State:
+        wide = family.draw(padded, settings, key) | inherited
+        return _at_rest(family, frozen, family.narrow(wide, widths))
+
+    return _over_population(one, devices, (key, inherited), settings, widths)
 
 
-@functools.partial(program, static_argnums=(0, 1))
-def restart(family: Family, frozen: tuple[str, ...], weights: Weights) -> State:
+@functools.partial(program, static_argnums=range(3))
+def restart(family: Family, devices: int, frozen: tuple[str, ...], weights: Weights) -> State:
     """Return the state in which a later stage begins."""
-    return _over_population(functools.partial(_at_rest, family, frozen), weights)
+    return _over_population(functools.partial(_at_rest, family, frozen), devices, (), weights)
 
 
-@functools.partial(program, static_argnums=(0, 1), donate_argnames="state")
+@functools.partial(program, static_argnums=range(3), donate_argnames="state")
 def train(
-    family: Family, bucket: Bucket, prepare: Preparation, block: Block, hyper: Hyper, state: State
+    family: Family,
+    bucket: Bucket,
+    steps: int | None,
+    prepare: Preparation,
+    block: Block,
+    offset: int,
+    hyper: Hyper,
+    state: State,
 ) -> tuple[State, Tally]:
-    """Take every candidate through the batches that begin in ``block``."""
+    """Take every candidate through the batches that begin in ``block``.
 
-    def one(hyper: Hyper, state: State) -> tuple[State, Tally]:
-        def step(number: Array, carry: tuple[State, Tally]) -> tuple[State, Tally]:
+    In lockstep, take only so many ``steps``, from the batch at ``offset``. A candidate that has no
+    batches left stands still.
+    """
+
+    def one(
+        prepare: Preparation, block: Block, offset: Array, hyper: Hyper, state: State
+    ) -> tuple[State, Tally]:
+        first, last = block.batches(hyper.batch_size)
+
+        def step(turn: Array | int, carry: tuple[State, Tally]) -> tuple[State, Tally]:
+            number = first + offset + turn
             state, tally = _step(family, bucket, prepare, block, hyper, number, carry[0])
-            return state, carry[1] + tally
+            moved = state, carry[1] + tally
+            return optax.tree.where(number < last, moved, carry) if steps else moved
 
-        first, last = (_ceiling(draw, hyper.batch_size) for draw in (block.start, block.stop))
-        return jax.lax.fori_loop(first, last, step, (state, jnp.zeros(2, jnp.float32)))
+        carry = state, jnp.zeros(2, jnp.float32)
+        return (
+            step(0, carry)
+            if steps == 1
+            else jax.lax.fori_loop(0, steps or last - first, step, carry)
+        )
 
-    return _over_population(one, hyper, state)
+    with convolution.form(bucket.form):
+        return _over_population(one, bucket.devices, (prepare, block, offset), hyper, state)
 
 
-@functools.partial(program, static_argnums=(0, 1, 2))
+@functools.partial(program, static_argnums=range(6))
 def validate(
     family: Family,
     padded: Widths,
     rows: int,
+    passes: int | None,
+    devices: int,
+    form: str | None,
     prepare: Preparation,
     block: Block,
     settings: dict[str, Array],
@@ -106,17 +148,20 @@ def validate(
     An autoencoder keeps its noise, under fixed keys: a clean input it could merely copy.
     """
 
-    def one(settings: dict[str, Array], weights: Weights) -> Tally:
+    def one(
+        prepare: Preparation, block: Block, settings: dict[str, Array], weights: Weights
+    ) -> Tally:
         def add(index: Array, total: Tally) -> Tally:
             inputs, labels, keys, real = _take(block, block.start + index * rows, rows, block.stop)
             inputs, noise = prepare(inputs), keys if family.network.reconstructs else None
             outputs, _ = family.apply(padded, settings, weights, inputs, noise, real)
             return total + _tally(family, outputs, inputs, labels, real)
 
-        passes = _ceiling(block.stop - block.start, rows)
-        return jax.lax.fori_loop(0, passes, add, jnp.zeros(2, jnp.float32))
+        turns = passes or _ceiling(block.stop - block.start, rows)
+        return jax.lax.fori_loop(0, turns, add, jnp.zeros(2, jnp.float32))
 
-    return _over_population(one, settings, weights)
+    with convolution.form(form):
+        return _over_population(one, devices, (prepare, block), settings, weights)
 
 
 def _at_rest(family: Family, frozen: tuple[str, ...], weights: Weights) -> State:
@@ -142,11 +187,12 @@ def _step(
             block, first + index * bucket.rows, bucket.rows, first + size
         )
         inputs = prepare(inputs, keys)
-        outputs, weights = family.apply(
-            bucket.widths, hyper.settings, state.weights | trained, inputs, keys, real
+        shown = inputs.astype(jnp.bfloat16) if bucket.mixed else inputs
+        outputs, statistics = family.apply(
+            bucket.widths, hyper.settings, state.weights | trained, shown, keys, real
         )
         tally = _tally(family, outputs, inputs, labels, real)
-        return tally[0] / size, (tally, weights)
+        return tally[0] / size, (tally, statistics)
 
     gradient = functools.partial(jax.grad(loss, has_aux=True), trained)
 
@@ -157,22 +203,25 @@ def _step(
     if bucket.accumulates:
         nothing = optax.tree.zeros_like(trained), jnp.zeros(2, jnp.float32)
         slope, tally = jax.lax.fori_loop(0, _ceiling(size, bucket.rows), add, nothing)
-        weights = state.weights
+        statistics = {}
     else:
-        slope, (tally, weights) = gradient(0)
+        slope, (tally, statistics) = gradient(0)
     for path in filter(family.network.penalised, slope):
         slope[path] += 2 * hyper.l2 * trained[path]
     rule = bucket.optimizers, hyper.optimizer, hyper.learning_rate, hyper.momentum
     trained, moments = descend(*rule, slope, trained, state.moments)
-    return State(weights | trained, moments), tally
+    return State(state.weights | statistics | trained, moments), tally
 
 
 def _take(block: Block, first: Array, rows: int, stop: Array) -> tuple[Array, Array, Array, Array]:
-    """Return inputs, labels and keys for ``rows`` draws, and which of them come before ``stop``."""
-    draws = first + jnp.arange(rows)
-    at = jnp.minimum(draws, stop - 1) - block.start
+    """Return inputs, labels and keys for ``rows`` draws, and which of them come before ``stop``.
+
+    The padding repeats those in turn, which keeps even a batch norm that counts it nearly right.
+    """
+    turns = jnp.arange(rows)
+    at = first - block.start + turns % (stop - first)
     keys = jax.random.wrap_key_data(block.keys[at], impl="threefry2x32")
-    return block.inputs[block.rows[at]], block.labels[at], keys, draws < stop
+    return block.inputs[block.rows[at]], block.labels[at], keys, first + turns < stop
 
 
 def _tally(family: Family, outputs: Array, inputs: Array, labels: Array, real: Array) -> Tally:
@@ -190,9 +239,23 @@ def _ceiling(numerator: Array, denominator: Array | int) -> Array:
     return (numerator + denominator - 1) // denominator
 
 
-def _over_population(function: Callable[..., Any], *stacked: Any) -> Any:
-    """Map over the leading axis. A lone candidate skips ``vmap``, which slows convolutions."""
+def _over_population(
+    function: Callable[..., Any], devices: int, shared: tuple[Any, ...], *stacked: Any
+) -> Any:
+    """Map ``function(*shared, *own)`` over the leading axis of ``stacked``.
+
+    Devices never talk to each other. A lone candidate skips ``vmap``, which slows convolutions.
+    """
+    if devices > 1:
+        shards = jax.P("population")
+        return jax.shard_map(
+            lambda shared, own: _over_population(function, 1, shared, *own),
+            mesh=mesh(devices),
+            in_specs=(jax.P(), shards),
+            out_specs=shards,
+            check_vma=False,
+        )(shared, stacked)
     if len(jax.tree.leaves(stacked)[0]) > 1:
-        return jax.vmap(function)(*stacked)
-    alone = function(*jax.tree.map(lambda leaf: leaf[0], stacked))
+        return jax.vmap(functools.partial(function, *shared))(*stacked)
+    alone = function(*shared, *jax.tree.map(lambda leaf: leaf[0], stacked))
     return jax.tree.map(lambda leaf: leaf[None], alone)

@@ -4,46 +4,35 @@ import functools
 import math
 import operator
 import threading
-import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import jax
-import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxmed import hardware
+from jaxmed import hardware, hosts
 from jaxmed.data import Augmentation
 from jaxmed.errors import JaxmedError
 from jaxmed.models import Network, Weights
 from jaxmed.progress import Advance, ignore
-from jaxmed.training import step
 from jaxmed.training.candidate import Candidate, Outcome
-from jaxmed.training.family import Family
+from jaxmed.training.chunk import Chunk, Course, Task
+from jaxmed.training.family import Family, Sizes
 from jaxmed.training.feed import Examples, Feed, draw_epoch
+from jaxmed.training.journal import Journal
 from jaxmed.training.preparation import Preparation
-from jaxmed.training.schedules import Schedule, find_schedule
-from jaxmed.training.stages import Measured, Record, Stage
-from jaxmed.training.step import Bucket, Hyper, State, Tally
+from jaxmed.training.schedules import Layout, Schedule, find_schedule, is_mixed
+from jaxmed.training.stages import Stage
+from jaxmed.training.step import Bucket
+
+Entry = tuple["Trainer", Candidate]
 
 
-class _Job(NamedTuple):
-    """One call of ``score`` or ``fit``. Only ``fit`` validates every epoch and keeps weights."""
-
-    stages: Sequence[Stage]
-    keeps: bool
-    advance: Advance
-    abandoned: threading.Event
-
-
-class _Chunk(NamedTuple):
-    """The ``positions`` in a population that one program trains, filled up to its ``lanes``."""
-
-    family: Family
-    bucket: Bucket
-    lanes: int
+class _Part(NamedTuple):
+    chunk: Chunk
     positions: list[int]
+    place: Journal
+    workers: int
 
 
 class Trainer:
@@ -58,6 +47,9 @@ class Trainer:
         inherited: Weights to start from in place of drawn ones. No width may change their shape.
         augmentation: Applied on the device to each training draw. The inputs must be images.
         schedule: ``"threaded"``, ``"vmapped"`` or a ``Schedule``. By default, the device's.
+        precision: ``"float32"``, or ``"mixed"`` for passes in bfloat16 over float32 weights.
+            By default, mixed except on a CPU. Validation is always in float32.
+        journal: Where results and unfinished trainings are kept. It is this trainer's alone.
         room: Examples that take more bytes than this are streamed instead of kept on the device.
     """
 
@@ -73,142 +65,81 @@ class Trainer:
         inherited: Weights | None = None,
         augmentation: Augmentation | None = None,
         schedule: str | Schedule | None = None,
+        precision: str | None = None,
+        journal: Journal | None = None,
         room: int | None = None,
     ) -> None:
         room = hardware.example_bytes() if room is None else room
         prepare = Preparation.fit if network.standardised else Preparation.raw
         self.preparation = prepare(training.inputs, augmentation)
         self.shape = training.inputs.shape[2:]
+        self.schedule, self.journal = find_schedule(schedule), journal or Journal()
         self._family = functools.partial(Family.of, network, self.shape, classes)
-        self._largest, self._key, self._schedule = largest, key, find_schedule(schedule)
-        self._inherited = inherited or {}
-        self._training = Feed(training, room, largest.batch_size)
-        self._validation = Feed(validation, room, 1)
-        self._epoch = functools.lru_cache(32)(functools.partial(draw_epoch, training, key))
-        self._lanes: dict[tuple[Family, Bucket, bool], int] = {}
+        self._largest, self._mixed = largest, is_mixed(precision)
+        self._course = Course(
+            key,
+            inherited or {},
+            self.preparation,
+            Feed(training, room, largest.batch_size),
+            Feed(validation, room, 1),
+            functools.lru_cache(32)(functools.partial(draw_epoch, training, key)),
+            min(largest.batch_size, 32),
+        )
+        self._layouts: dict[tuple[Family, Sizes], Layout] = {}
+        self._lanes: dict[tuple[Family, Bucket], int] = {}
 
     def score(
-        self, candidates: Sequence[Candidate], stage: Stage, advance: Advance = ignore
+        self,
+        candidates: Sequence[Candidate],
+        stage: Stage,
+        advance: Advance = ignore,
+        bar: Mapping[int, float] | None = None,
     ) -> list[Outcome]:
-        """Train for all of a stage's epochs, then measure. ``advance`` counts single epochs."""
-        return self._run(candidates, _Job([stage], False, advance, threading.Event()))
+        """Train for all of a stage's epochs, then measure. ``advance`` counts single epochs.
+
+        A candidate stops early if its validation loss is above ``bar[epoch]``. The processes of a
+        distributed job divide the candidates among them.
+        """
+        return _run([(self, one) for one in candidates], Task([stage], False, bar or {}), advance)
 
     def fit(
         self, candidates: Sequence[Candidate], stages: Sequence[Stage], advance: Advance = ignore
     ) -> list[Outcome]:
         """Go through the stages, and keep each candidate's weights at its best epoch of all."""
-        return self._run(candidates, _Job(stages, True, advance, threading.Event()))
+        return _run([(self, one) for one in candidates], Task(stages, True, {}), advance)
 
-    def _run(self, candidates: Sequence[Candidate], job: _Job) -> list[Outcome]:
-        chunks = self._plan(candidates, job)
-        workers = min((self._schedule.workers(c.family, c.bucket) for c in chunks), default=1)
+    def plan(self, candidates: Sequence[Candidate], task: Task) -> list[tuple[Chunk, list[int]]]:
+        """Cut a population into chunks, each with its candidates' positions.
 
-        def train(chunk: _Chunk) -> list[Outcome]:
-            return self._train(chunk, [candidates[i] for i in chunk.positions], job)
-
-        outcomes: dict[int, Outcome] = {}
-        try:
-            for chunk, results in zip(
-                chunks, hardware.thread_map(train, chunks, workers), strict=True
-            ):
-                outcomes.update(zip(chunk.positions, results, strict=True))
-        finally:
-            job.abandoned.set()
-        return [outcomes[position] for position in range(len(candidates))]
-
-    def _plan(self, candidates: Sequence[Candidate], job: _Job) -> list[_Chunk]:
-        """Cut the population into chunks, the slowest first.
-
-        A bucket keeps the number of lanes that it was first given, so it never compiles again.
+        A search keeps the buckets and lanes that it was first given, so it never compiles again.
         """
-        members = defaultdict(list)
+        layouts, lanes_of = ({}, {}) if task.keeps else (self._layouts, self._lanes)
+        kin, buckets, chunks = defaultdict(list), defaultdict(list), []
         for position, candidate in enumerate(candidates):
-            family = self._family(candidate.network)
-            sizes = ((c.batch_size, *family.widths(c.network)) for c in (candidate, self._largest))
-            if any(map(operator.gt, *sizes)):
-                raise JaxmedError(f"{candidate} is larger than the trainer's largest candidate")
-            members[family, self._schedule.bucket(family, self._largest, candidate)].append(
-                position
-            )
-        chunks = []
-        for (family, bucket), positions in members.items():
-            calls = math.ceil(len(positions) / self._schedule.lanes(family, bucket))
-            wanted = math.ceil(len(positions) / calls)
-            lanes = self._lanes.setdefault((family, bucket, job.keeps), wanted)
-            for first in range(0, len(positions), lanes):
-                chunks.append(_Chunk(family, bucket, lanes, positions[first : first + lanes]))
-        return sorted(
-            chunks, key=lambda c: -c.family.size(c.bucket.widths) * (1 + 32 / c.bucket.rows)
-        )
+            kin[self._kind(candidate)].append(position)
+        for kind, positions in kin.items():
+            if kind not in layouts:
+                population = [candidates[position] for position in positions]
+                layouts[kind] = self.schedule.layout(*kind, population, not task.keeps)
+            for position in positions:
+                bucket = layouts[kind](candidates[position])._replace(mixed=self._mixed)
+                buckets[kind[0], bucket].append(position)
+        for (family, bucket), positions in buckets.items():
+            calls = math.ceil(len(positions) / self.schedule.lanes(family, bucket))
+            wanted = math.ceil(len(positions) / (calls * bucket.devices)) * bucket.devices
+            lanes = lanes_of.setdefault((family, bucket), wanted)
+            for own in (positions[i : i + lanes] for i in range(0, len(positions), lanes)):
+                together = [candidates[position] for position in own]
+                chunks.append((Chunk(self._course, task, family, bucket, lanes, together), own))
+        return chunks
 
-    def _train(self, chunk: _Chunk, candidates: list[Candidate], job: _Job) -> list[Outcome]:
-        began, (family, bucket, lanes, _) = time.perf_counter(), chunk
-
-        def stack(values: list[Any]) -> Any:
-            filled = values + values[-1:] * (lanes - len(values))
-            return jax.tree.map(lambda *leaves: np.stack(leaves), *filled)
-
-        widths = [family.widths(candidate.network) for candidate in candidates]
-        hyper = stack([_hyper(family, bucket, candidate) for candidate in candidates])
-        records = [Record(candidate.learning_rate) for candidate in candidates]
-        true_widths = stack([np.array(own, np.int32) for own in widths])
-        first = job.stages[0].frozen
-        state = step.start(family, bucket.widths, first, self._key, self._inherited, true_widths)
-        for number, stage in enumerate(job.stages):
-            if number:
-                best = [record.weights or _lane(state, 0) for record in records]
-                state = step.restart(family, stage.frozen, stack(best))
-            for record in records:
-                record.begin(stage)
-            earlier = sum(one.epochs for one in job.stages[:number])
-            for epoch in range(stage.epochs):
-                running = [lane for lane, record in enumerate(records) if not record.stopped]
-                if not running or job.abandoned.is_set():
-                    break
-                rates = stack([np.float32(record.learning_rate) for record in records])
-                hyper = hyper._replace(learning_rate=rates)
-                state, tallies = self._train_epoch(chunk, hyper, state, earlier + epoch)
-                if job.keeps or epoch == stage.epochs - 1:
-                    means = np.hstack(
-                        [_mean(tallies, self._training), self._validate(chunk, hyper, state)]
-                    )
-                    for lane in running:
-                        measured = Measured(
-                            number, records[lane].learning_rate, *means[lane].tolist()
-                        )
-                        if records[lane].add(measured) and job.keeps:
-                            records[lane].weights = _lane(state, lane)
-                job.advance(len(running))
-        seconds = (time.perf_counter() - began) / len(candidates)
-        return [
-            Outcome(
-                record.best,
-                "ok" if math.isfinite(record.best) else "diverged",
-                tuple(record.history),
-                seconds,
-                record.weights and family.crop(record.weights, own),
-            )
-            for record, own in zip(records, widths, strict=True)
-        ]
-
-    def _train_epoch(
-        self, chunk: _Chunk, hyper: Hyper, state: State, number: int
-    ) -> tuple[State, list[Tally]]:
-        tallies = []
-        for block in self._training.blocks(self._epoch(number)):
-            jax.block_until_ready(state)  # Or the host would queue every block at once.
-            state, tally = step.train(
-                chunk.family, chunk.bucket, self.preparation, block, hyper, state
-            )
-            tallies.append(tally)
-        return state, tallies
-
-    def _validate(self, chunk: _Chunk, hyper: Hyper, state: State) -> np.ndarray:
-        family, bucket, feed = chunk.family, chunk.bucket, self._validation
-        rows = bucket.rows if bucket.accumulates else min(self._largest.batch_size, 32)
-        measure = functools.partial(step.validate, family, bucket.widths, rows, self.preparation)
-        blocks = feed.blocks(feed.in_order)
-        return _mean((measure(block, hyper.settings, state.weights) for block in blocks), feed)
+    def _kind(self, candidate: Candidate) -> tuple[Family, Sizes]:
+        """Return a candidate's family, and the most that it may be padded to."""
+        family = self._family(candidate.network)
+        own, largest = family.sizes(candidate), family.sizes(self._largest)
+        if any(map(operator.gt, own, largest)):
+            raise JaxmedError(f"{candidate} is larger than the trainer's largest candidate")
+        return family, own if family.network.foreign else largest
 
 
 def fit_each(
@@ -218,34 +149,58 @@ def fit_each(
     advance: Advance = ignore,
 ) -> list[Outcome]:
     """Fit one candidate with each trainer, as many at a time as their schedule runs."""
-    job = _Job(stages, True, advance, threading.Event())
-    chunks = [trainer._plan([candidate], job)[0] for trainer in trainers]
-    workers = trainers[0]._schedule.workers(chunks[0].family, chunks[0].bucket)
+    return _run([(trainer, candidate) for trainer in trainers], Task(stages, True, {}), advance)
 
-    def train(fold: int) -> Outcome:
-        return trainers[fold]._train(chunks[fold], [candidate], job)[0]
 
+def _run(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Outcome]:
+    """Look the outcomes up in the journal, or else train.
+
+    Every process fits for itself, so that none waits through a long training.
+    """
+    if not entries:
+        return []
+    share = entries if task.keeps else hosts.share(entries)
+    work = _plan(share, task)  # Also when resuming, so that the same layouts last.
+    place = entries[0][0].journal.under([candidate for _, candidate in entries], task)
+    epochs = sum(stage.epochs for stage in task.stages)
+    if (earlier := place.get()) is not None:
+        advance(epochs * len(entries))
+        return [*map(Outcome.restore, earlier)]
+    advance(epochs * (len(entries) - len(share)))
+    train = functools.partial(_train, work, advance)
+    outcomes = train() if task.keeps else hosts.join_shares(train)
+    place.put([*map(vars, outcomes)])
+    for part in work:
+        part.place.put(None)
+    return outcomes
+
+
+def _plan(entries: Sequence[Entry], task: Task) -> list[_Part]:
+    """Return every trainer's chunks, the slowest first."""
+    work = []
+    for trainer in dict.fromkeys(trainer for trainer, _ in entries):
+        own = [position for position, entry in enumerate(entries) if entry[0] is trainer]
+        for chunk, positions in trainer.plan([entries[position][1] for position in own], task):
+            place = trainer.journal.under(chunk.candidates, task, chunk.bucket, chunk.lanes)
+            workers = trainer.schedule.workers(chunk.family, chunk.bucket)
+            work.append(_Part(chunk, [own[position] for position in positions], place, workers))
+
+    def cost(part: _Part) -> float:
+        bucket = part.chunk.bucket
+        return part.chunk.family.size(bucket.widths) * (1 + 32 / bucket.rows)
+
+    return sorted(work, key=cost, reverse=True)
+
+
+def _train(work: Sequence[_Part], advance: Advance) -> list[Outcome]:
+    abandoned, outcomes = threading.Event(), dict[int, Outcome]()
+    workers = min((part.workers for part in work), default=1)
     try:
-        return [*hardware.thread_map(train, range(len(trainers)), workers)]
+        results = hardware.thread_map(
+            lambda part: part.chunk.train(part.place, advance, abandoned), work, workers
+        )
+        for part, own in zip(work, results, strict=True):
+            outcomes.update(zip(part.positions, own, strict=True))
     finally:
-        job.abandoned.set()
-
-
-def _hyper(family: Family, bucket: Bucket, candidate: Candidate) -> Hyper:
-    return Hyper(
-        learning_rate=np.float32(candidate.learning_rate),
-        momentum=np.float32(candidate.momentum),
-        l2=np.float32(candidate.l2),
-        optimizer=np.int32(bucket.optimizers.index(candidate.optimizer)),
-        batch_size=np.int32(candidate.batch_size),
-        settings=family.settings(candidate.network),
-    )
-
-
-def _lane(state: State, lane: int) -> Weights:
-    """Copy one candidate's weights to the host."""
-    return {path: np.array(np.asarray(array)[lane]) for path, array in state.weights.items()}
-
-
-def _mean(tallies: Iterable[Tally], feed: Feed) -> np.ndarray:
-    return np.sum([np.asarray(tally) for tally in tallies], axis=0) / len(feed.examples.labels)
+        abandoned.set()
+    return [outcomes[position] for position in sorted(outcomes)]

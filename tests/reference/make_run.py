@@ -13,7 +13,7 @@ from tiny_members import from_scratch
 import jaxmed
 from jaxmed.data import write_phantoms
 from jaxmed.pipeline.run_folder import FORMAT
-from jaxmed.recipes import woaenet
+from jaxmed.recipes.woaenet import woaenet
 from jaxmed.search import Choice
 
 

@@ -1,0 +1,112 @@
+"""A population in PyTorch: one candidate at a time, or under ``torch.func.vmap``.
+
+The vmapped side has the same groups as jaxmed's, padded with zeros. On a GPU its step is compiled,
+with CUDA graphs.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+from torch_networks import Weights, adam, descend, logits, own_layout
+
+FOLDER = Path(sys.argv[1])
+JOB = json.loads((FOLDER / "job.json").read_text())
+DEVICE = "cuda" if JOB["on_gpu"] else "cpu"
+DTYPE = torch.bfloat16 if JOB["mixed"] else torch.float32
+torch.set_float32_matmul_precision("high" if JOB["on_gpu"] else "highest")  # As JAX has it.
+torch.backends.cudnn.benchmark = True
+torch.compiler.config.recompile_limit = 64
+
+
+def load(name: str) -> Weights:
+    return {
+        key: torch.tensor(array, device=DEVICE) for key, array in np.load(FOLDER / name).items()
+    }
+
+
+DATA = load("arrays.npz")
+STARTS = [load(f"{number}.npz") for number in range(len(JOB["rates"]))]
+
+
+def forward(weights: Weights, x: torch.Tensor) -> torch.Tensor:
+    return logits({name: tensor.to(DTYPE) for name, tensor in weights.items()}, x.to(DTYPE))
+
+
+def validate(weights: Weights) -> torch.Tensor:
+    return functional.cross_entropy(logits(weights, DATA["validation"]), DATA["validation_labels"])
+
+
+def batches(size: int) -> list[torch.Tensor]:
+    return [rows for order in DATA["epochs"] for rows in order.split(size)]
+
+
+def alone(number: int) -> float:
+    weights = own_layout(STARTS[number])
+    optimizer = adam(weights, JOB["rates"][number])
+    for rows in batches(JOB["batch_sizes"][number]):
+        descend(optimizer, forward(weights, DATA["training"][rows]), DATA["training_labels"][rows])
+    with torch.no_grad():
+        return validate(weights).item()
+
+
+def step(
+    state: list[Weights], rates: torch.Tensor, count: torch.Tensor, rows: torch.Tensor
+) -> None:
+    """Adam by hand and in place, since each candidate has its own rate."""
+    x, labels = DATA["training"][rows], DATA["training_labels"][rows]
+    gradient = torch.func.grad(lambda w: functional.cross_entropy(forward(w, x).float(), labels))
+    count += 1
+    for name, slope in torch.func.vmap(gradient)(state[0]).items():
+        weights, first, second = (part[name] for part in state)
+        first.lerp_(slope, 0.1)
+        second.lerp_(slope.square(), 0.001)
+        move = first / (1 - 0.9**count) / ((second / (1 - 0.999**count)).sqrt() + 1e-8)
+        weights -= rates.view(-1, *[1] * (move.ndim - 1)) * move
+
+
+def together(group: list[int]) -> Callable[[], list[float]]:
+    """Keep the group's tensors in place between runs, as CUDA graphs need."""
+    start = {}
+    for name in STARTS[0]:
+        own = [own_layout({name: STARTS[number][name]})[name] for number in group]
+        start[name] = own[0].new_zeros(len(own), *np.max([t.shape for t in own], axis=0))
+        for lane, tensor in zip(start[name], own, strict=True):
+            lane[tuple(map(slice, tensor.shape))] = tensor
+    state = [{name: torch.zeros_like(tensor) for name, tensor in start.items()} for _ in range(3)]
+    rates = torch.tensor([JOB["rates"][number] for number in group], device=DEVICE)
+    count = torch.zeros((), device=DEVICE)
+    advance = step
+    if JOB["on_gpu"]:
+        for tensor in [count, *(tensor for part in state for tensor in part.values())]:
+            torch._dynamo.mark_static_address(tensor)
+        advance = torch.compile(step, mode="reduce-overhead", dynamic=False)
+
+    def train() -> list[float]:
+        count.zero_()
+        for name, tensor in start.items():
+            for part, value in zip(state, (tensor, 0 * tensor, 0 * tensor), strict=True):
+                part[name].copy_(value)
+        for rows in batches(JOB["batch_sizes"][group[0]]):
+            advance(state, rates, count, rows)
+        return torch.func.vmap(validate)(state[0]).tolist()
+
+    return train
+
+
+if sys.argv[2] == "vmapped":
+    order, trainings = sum(JOB["groups"], []), [*map(together, JOB["groups"])]  # noqa: RUF017
+else:
+    order = range(len(STARTS))
+    trainings = [lambda: [*map(alone, order)]]
+seconds = []
+for _ in range(1 + JOB["repeats"]):
+    began = time.perf_counter()
+    losses = [loss for train in trainings for loss in train()]
+    seconds.append(time.perf_counter() - began)
+print(json.dumps({"seconds": seconds, "losses": np.array(losses)[np.argsort(order)].tolist()}))

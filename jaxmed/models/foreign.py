@@ -1,0 +1,105 @@
+"""A user's own Flax module, NNX or linen, in the form that the population trainer calls."""
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen, nnx, traverse_util
+from jaxtyping import Array, ArrayLike
+
+from jaxmed.errors import JaxmedError
+from jaxmed.models.layers import Dropout, Keys, Logits
+from jaxmed.models.norms import Rows
+from jaxmed.plugins import parameters
+
+# The usual names of a call's flag, each with its value in training.
+FLAGS = {"train": True, "training": True, "is_training": True, "deterministic": False}
+
+_draws: ContextVar[tuple[Keys, Iterator[int]]] = ContextVar("draws")
+
+
+def dropout(x: Array, rate: ArrayLike) -> Array:
+    """Dropout for a module that ``tune`` trains. Unlike Flax's, its rate may be searched freely.
+
+    It needs no key and no flag, and does nothing outside a training step.
+    """
+    keys, calls = _draws.get((None, itertools.count()))
+    return Dropout(rate)(x, keys, stream=next(calls))
+
+
+class Foreign(nnx.Module):
+    """Holds what ``build(**hyperparameters)`` returns. ``build`` gets ``rngs`` if it takes them."""
+
+    def __init__(
+        self,
+        build: Callable[..., Any],
+        shape: Sequence[int],
+        rngs: nnx.Rngs,
+        hyperparameters: Mapping[str, Any],
+    ) -> None:
+        own = {"rngs": rngs} if "rngs" in parameters(build) else {}
+        module = build(**hyperparameters, **own)
+        if not isinstance(module, nnx.Module | linen.Module):
+            raise JaxmedError(f"tune needs a Flax module, and {build} gave {type(module)}")
+        self.inner: Any = module if isinstance(module, nnx.Module) else Linen(module, shape, rngs)
+
+    def __call__(self, x: Array, keys: Keys = None, real: Rows = None) -> Logits:
+        token = _draws.set((keys, itertools.count()))
+        try:
+            if isinstance(self.inner, Linen):
+                return self.inner(x, keys)
+            self.inner.eval() if keys is None else self.inner.train()
+            streams = (node for _, node in nnx.iter_graph(self) if isinstance(node, nnx.RngKey))
+            for number, stream in enumerate(streams if keys is not None else ()):
+                stream.set_value(jax.random.fold_in(keys[0], number))  # type: ignore[index]
+            return self.inner(x, **_flags(self.inner, keys is not None))
+        finally:
+            _draws.reset(token)
+
+    def unwrap(self) -> Any:
+        """Return an NNX module in evaluation mode, or a linen module bound to its variables."""
+        if isinstance(self.inner, Linen):
+            return self.inner.definition().bind(self.inner.variables())
+        self.inner.eval()
+        return self.inner
+
+
+class Linen(nnx.Module):
+    """A linen module's ``params`` train. Its other collections are kept as statistics."""
+
+    def __init__(self, module: linen.Module, shape: Sequence[int], rngs: nnx.Rngs) -> None:
+        example = jnp.zeros((1, *shape), jnp.float32)
+        keys = {"params": rngs.params(), "dropout": rngs.params()}
+        variables = linen.meta.unbox(module.init(keys, example, **_flags(module, False)))
+        self.definition = lambda: module  # NNX must not look inside: its fields may be traced.
+        self.stored = nnx.Dict(
+            {
+                path: (nnx.Param if path.startswith("params/") else nnx.BatchStat)(value)
+                for path, value in traverse_util.flatten_dict(variables, sep="/").items()
+            }
+        )
+
+    def __call__(self, x: Array, keys: Keys) -> Logits:
+        module, variables = self.definition(), self.variables()
+        if keys is None:
+            return module.apply(variables, x, **_flags(module, False))  # type: ignore[return-value]
+        mutable, rngs = [name for name in variables if name != "params"], {"dropout": keys[0]}
+        logits, changed = module.apply(
+            variables, x, **_flags(module, True), rngs=rngs, mutable=mutable
+        )
+        for path, value in traverse_util.flatten_dict(changed, sep="/").items():
+            self.stored[path].set_value(value)
+        return logits
+
+    def variables(self) -> dict[str, Any]:
+        flat = {path: variable.get_value() for path, variable in self.stored.items()}
+        return traverse_util.unflatten_dict(flat, sep="/")
+
+
+def _flags(module: Any, training: bool) -> dict[str, Any]:
+    taken = inspect.signature(module.__call__).parameters
+    return {name: value == training for name, value in FLAGS.items() if name in taken}

@@ -1,0 +1,80 @@
+"""What can be said against a recipe before anything is loaded."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from jaxmed.data.preprocessing import STEPS
+from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.models import NETWORKS, TRUNKS
+from jaxmed.plugins import parameters
+from jaxmed.recipes.member import Member
+from jaxmed.search.space import extremes
+from jaxmed.training import Candidate
+
+COUNTS = {
+    "image_size": (8, 1024),
+    "views": (0, 100),
+    "inner_folds": (1, 100),
+    "search_epochs": (1, 1_000_000),
+}
+
+
+def check_members(members: Sequence[Member]) -> None:
+    if all(member.baseline for member in members):
+        raise JaxmedError("a recipe needs at least one member that is not a baseline")
+    if len({member.name for member in members}) < len(members):
+        raise JaxmedError("two members of the recipe have the same name")
+    for member in members:
+        try:
+            _check(member)
+        except JaxmedError as error:
+            raise JaxmedError(f"{member.name}: {error}") from error
+
+
+def _check(member: Member) -> None:
+    if not re.fullmatch(r"\w[\w ()+-]*", member.name) or member.name == "ensemble":
+        raise JaxmedError("a member's name takes letters, digits and dashes, and is not 'ensemble'")
+    if member.trunk:
+        least = lookup(TRUNKS, member.trunk, "trunk").least_size
+        if member.image_size < least:
+            raise JaxmedError(f"{member.trunk} needs an image size of at least {least}")
+    if member.reading:
+        lookup(
+            dict.fromkeys(["levels", "patches"] if member.trunk else []), member.reading, "reading"
+        )
+    for name, limits in COUNTS.items():
+        check_whole(name, getattr(member, name), *limits)
+    if not member.stages:
+        raise JaxmedError("it needs at least one stage")
+    member.search.check()
+    for step, arguments in member.preprocessing.items():
+        _check_arguments(_defaults(lookup(STEPS, step, "preprocessing step"), 1), arguments)
+
+    network = lookup(NETWORKS, member.network, "network")
+    defaults = _defaults(Candidate, 0) | _defaults(network.module, 2)
+    for width in {*network.widths} - {*member.fixed, *member.space}:
+        raise JaxmedError(f"{member.network} needs {width}, either fixed or in the space")
+    settings = [{name: v} for name, one in member.space.items() for v in extremes(one)]
+    for values in [member.fixed, *settings]:
+        _check_arguments(defaults, values)
+        Candidate.of(values)
+        for name in values.keys() & network.choices:
+            lookup(dict.fromkeys(network.choices[name]), values[name], name)
+        for name in values.keys() & network.widths:
+            check_whole(name, values[name], 1, 1_000_000)
+
+
+def _defaults(function: Callable[..., Any], skipped: int) -> dict[str, Any]:
+    taken = [*parameters(function).values()][skipped:]
+    return {one.name: one.default for one in taken if one.name not in ("rngs", "network")}
+
+
+def _check_arguments(defaults: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
+    """An argument must be of the kind that its default is."""
+    kinds = {int: (Integral, "a whole number"), float: (Real, "a number"), str: (str, "a name")}
+    for name, value in arguments.items():
+        kind, words = kinds.get(type(lookup(defaults, name, "hyperparameter")), (object, ""))
+        if not isinstance(value, kind):
+            raise JaxmedError(f"{name} must be {words}, not {value!r}")

@@ -1,0 +1,30 @@
+"""Trees of NumPy arrays in Orbax checkpoints, which one process writes or reads by itself."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+
+
+def save_arrays(folder: Path, arrays: Any) -> None:
+    """The folder appears at once, and only when it is complete."""
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(folder.absolute(), arrays)
+    except ValueError as error:  # How TensorStore reports a full disk.
+        cause = str(error).partition(" [source locations")[0]
+        raise OSError(f"cannot write {folder}: {cause}") from error
+
+
+def load_arrays(folder: Path) -> Any:
+    with _checkpointer() as checkpointer:
+        return checkpointer.restore(folder.absolute())
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp
+
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -1,0 +1,39 @@
+"""Which way of vmapping a convolution is faster on this device."""
+
+import functools
+import timeit
+
+import jax
+import jax.numpy as jnp
+
+from jaxmed import hardware
+from jaxmed.models import convolution
+from jaxmed.training import cache
+
+
+@functools.cache
+def faster_form() -> str:
+    """The cache keeps the answer, so that a repeated run rounds as the first did."""
+    device = jax.local_devices()[0].device_kind
+    file = cache.shelf(f"form {device} {jax.__version__}") / "form"
+    if not file.is_file() or file.read_text("latin-1") not in convolution.FORMS:
+        seconds = time_forms()
+        file.write_text(min(seconds, key=seconds.__getitem__))
+    return file.read_text()
+
+
+def time_forms() -> dict[str, float]:
+    """Time a population's forward and backward pass through the middle layer of a small CNN."""
+    lanes, batch, dtype = (4, 4, jnp.float32) if hardware.on_cpu() else (8, 64, jnp.bfloat16)
+    maps = jnp.ones((lanes, batch, 16, 16, 32), dtype)
+    kernels = jnp.ones((lanes, 3, 3, 32, 64), dtype)
+
+    def seconds(form: str) -> float:
+        def loss(x: jax.Array, kernel: jax.Array) -> jax.Array:
+            with convolution.form(form):
+                return jnp.square(convolution.convolve(x, kernel)).sum()
+
+        slopes = hardware.program(jax.vmap(jax.grad(loss, (0, 1))))
+        return min(timeit.repeat(lambda: jax.block_until_ready(slopes(maps, kernels)), number=1))
+
+    return {form: seconds(form) for form in convolution.FORMS}
