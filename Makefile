@@ -1,21 +1,28 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test manual lint wheel
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/jaxmed demo
 
-test: .venv/installed
+test: $(VENV)/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/installed
+manual: $(VENV)/installed
+	$(BIN)/pytest --numprocesses 2 tests/check_manual.py
+
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+wheel: $(VENV)/installed
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

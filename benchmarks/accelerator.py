@@ -29,10 +29,14 @@ from jaxmed.training.forms import time_forms
 from jaxmed.training.schedules import is_mixed
 
 CLASSES, REPEATS, DEADLINE = 3, 3, time.monotonic() + 570
-# An example's shape, the population, and the greatest widths. The least are a quarter of them.
+# An example's shape, the population, and the ranges of the widths, which are WOAENet's.
 POPULATIONS = {
-    "dense-head": ((1280,), 256, {"units": 512}),
-    "lvm": ((32, 32, 3), 32, {"filters1": 32, "filters2": 64, "filters3": 128, "units": 256}),
+    "dense-head": ((1280,), 256, {"units": (64, 512)}),
+    "lvm": (
+        (32, 32, 3),
+        32,
+        {"filters1": (16, 32), "filters2": (32, 64), "filters3": (64, 128), "units": (64, 256)},
+    ),
 }
 
 
@@ -50,14 +54,16 @@ def population(name: str, dropout: float) -> list[Candidate]:
             10 ** rng.uniform(-4.5, -3.5),
             batch_size=int(rng.choice([32, 64])),
             network={"dropout": dropout}
-            | {width: int(rng.integers(most // 4, most + 1)) for width, most in widths.items()},
+            | {width: int(rng.integers(*limits)) for width, limits in widths.items()},
         )
         for _ in range(count)
     ]
 
 
 def make_trainer(name: str, images: int, **options: object) -> Trainer:
-    largest = Candidate(batch_size=64, network=POPULATIONS[name][2])
+    largest = Candidate(
+        batch_size=64, network={n: high for n, (_, high) in POPULATIONS[name][2].items()}
+    )
     sets = examples(name, images), examples(name, 64)
     return Trainer(NETWORKS[name], *sets, CLASSES, largest, key=jax.random.key(0), **options)
 

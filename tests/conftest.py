@@ -7,6 +7,8 @@ import pytest
 
 import jaxmed
 from jaxmed.data import write_phantoms
+from jaxmed.models import NETWORKS
+from jaxmed.pipeline.settings import Settings
 from jaxmed.recipes.woaenet import woaenet
 from jaxmed.search import Choice, Integer, Search
 from jaxmed.training import Stage
@@ -60,3 +62,29 @@ def fitted(phantoms, tiny_recipe, tmp_path_factory):
     """A classifier, and the folder that it was saved in."""
     folder = tmp_path_factory.mktemp("runs") / "tiny"
     return jaxmed.fit(phantoms, tiny_recipe, budget="quick", out=folder), folder
+
+
+@pytest.fixture
+def tiny_jobs(monkeypatch):
+    """Let code that was written for users run in seconds, on the same paths."""
+    members, compare, tune = Settings.members, jaxmed.compare, jaxmed.tune
+
+    def shrink(member):
+        sizes = {*NETWORKS[member.network].widths, "batch_size", "optimizer"} & {*member.space}
+        return replace(
+            member,
+            image_size=32 if member.trunk != "dinov2-s" else 56,
+            space={**member.space, **{n: Choice(member.space[n].decode(0)) for n in sizes}},
+            search=replace(member.search, generations=1),
+            search_epochs=1,
+            stages=tuple(replace(stage, epochs=1) for stage in member.stages),
+            views=min(member.views, 1),
+            inner_folds=min(member.inner_folds, 2),
+        )
+
+    few = {"runs": 2, "evaluations": 12, "population": 6}
+    monkeypatch.setattr(Settings, "members", lambda settings: [*map(shrink, members(settings))])
+    monkeypatch.setattr(jaxmed, "compare", lambda *a, **k: compare(*a, **k | few), raising=False)
+    monkeypatch.setattr(
+        jaxmed, "tune", lambda *a, **k: tune(*a, **k | {"generations": 1}), raising=False
+    )

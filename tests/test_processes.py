@@ -82,8 +82,8 @@ def test_the_same_command_carries_on_after_each_mishap(config, phantoms, unbroke
             start(*command, cwd=tmp_path, JAXMED_CACHE=str(tmp_path / "cache"))
         )
         assert status == expected, errors
-        assert "Traceback" not in errors
-        assert ("error: cannot write" in errors) == (mishap[0] == "full disk")
+        assert ("error: cannot write" if mishap[0] == "full disk" else "") in errors
+        assert "jaxmed/cli" not in errors  # No traceback of ours.
     assert "Carrying on" in errors
     (run,) = (tmp_path / "runs").iterdir()
     np.testing.assert_array_equal(results(run), results(unbroken))

@@ -86,7 +86,7 @@ def test_baselines_are_in_the_table_and_outside_the_ensemble(mixed_run):
 
 def test_the_time_is_forecast_before_any_training(mixed_run):
     starts = [note.split()[0] for note in mixed_run[2]]
-    assert starts.index("This") < starts.index("mgwo-cnn:")
+    assert starts.index("On") < starts.index("mgwo-cnn:")
 
 
 def test_the_run_records_the_autoencoder_and_the_channels_it_kept(mixed_run):

@@ -311,8 +311,13 @@ def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch)
 @pytest.mark.parametrize(
     ("name", "shape", "count", "widths"),
     [
-        ("dense-head", (1280,), 256, {"units": 512}),
-        ("lvm", (32, 32, 3), 32, {"filters1": 32, "filters2": 64, "filters3": 128, "units": 256}),
+        ("dense-head", (1280,), 256, {"units": (64, 512)}),
+        (
+            "lvm",
+            (32, 32, 3),
+            32,
+            {f"filters{i}": (8 << i, 16 << i) for i in (1, 2, 3)} | {"units": (64, 256)},
+        ),
     ],
 )
 def test_padding_takes_under_30_percent_of_a_large_population(name, shape, count, widths):
@@ -320,14 +325,14 @@ def test_padding_takes_under_30_percent_of_a_large_population(name, shape, count
     candidates = [
         Candidate(
             batch_size=int(rng.choice([16, 32, 64, 128])),
-            network={key: int(rng.integers(most // 4, most + 1)) for key, most in widths.items()},
+            network={key: int(rng.integers(*limits)) for key, limits in widths.items()},
         )
         for _ in range(count)
     ]
-    largest = Candidate(batch_size=128, network=widths)
+    largest = Candidate(batch_size=128, network={key: high for key, (_, high) in widths.items()})
     trainer = Trainer(NETWORKS[name], data, data, 2, largest, key=KEY, schedule="vmapped")
     chunks = [chunk for chunk, _ in trainer.plan(candidates, Task(STAGES, False, {}))]
     assert len(chunks) <= 16
     assert padding_share(chunks) < 0.3
-    family, widest = chunks[0].family, (*widths.values(),)
+    family, widest = chunks[0].family, (*largest.network.values(),)
     assert family.flops(widest) == pytest.approx(family.cost(widest).flops, rel=1e-6)
