@@ -29,6 +29,7 @@ from jaxmed.training.forms import time_forms
 from jaxmed.training.schedules import is_mixed
 
 CLASSES, REPEATS, DEADLINE = 3, 3, time.monotonic() + 570
+FAILED: list[str] = []
 # An example's shape, the population, and the ranges of the widths, which are WOAENet's.
 POPULATIONS = {
     "dense-head": ((1280,), 256, {"units": (64, 512)}),
@@ -72,7 +73,7 @@ def require(what: str, ours: object, expected: object, tolerance: float) -> None
     error = np.linalg.norm(np.subtract(ours, expected)) / np.linalg.norm(expected)
     print(f"  {what}: relative error {error:.0e}", flush=True)
     if not error < tolerance:
-        sys.exit(f"that is above {tolerance:.0e}")
+        FAILED.append(what)
 
 
 def check_trunk() -> None:
@@ -80,7 +81,7 @@ def check_trunk() -> None:
     images = np.random.default_rng(0).uniform(size=(2, 64, 64, 3)).astype(np.float32)
     with convolution.form("grouped"):
         expected = forward(*jax.device_put((trunk, images), jax.devices("cpu")[0]))
-    require("a trunk, beside the CPU's plain convolutions", forward(trunk, images), expected, 1e-2)
+    require("a trunk, beside the CPU's plain convolutions", forward(trunk, images), expected, 1e-3)
 
 
 def check_training(name: str) -> None:
@@ -99,7 +100,7 @@ def check_training(name: str) -> None:
             f"{name} in a population, {form or 'vmapped'}",
             changes(Vmapped(form=form), "float32", 3),
             alone,
-            0.1,
+            0.02,
         )
     require(f"{name} in mixed precision", changes(Vmapped(), "mixed", 3), alone, 0.5)
 
@@ -158,8 +159,9 @@ def race(name: str, given: argparse.Namespace, folder: Path) -> None:
         command = given.peers, PEERS / "torch_population.py", folder, way
         try:
             theirs = run(*command, timeout=min(DEADLINE - time.monotonic(), 180))
-        except subprocess.TimeoutExpired:
-            print(f"  PyTorch, {way}: out of time")
+        except (subprocess.TimeoutExpired, SystemExit) as error:
+            print(f"  PyTorch, {way}: {error}")
+            FAILED.append(f"PyTorch, {way}")
             continue
         show(f"PyTorch, {way}", theirs["seconds"])
         print(f"  ratio {ratio(theirs['seconds'][1:], seconds[1:])}")
@@ -174,10 +176,13 @@ if __name__ == "__main__":
     parser.add_argument("--form", choices=convolution.FORMS)
     arguments = parser.parse_args()
     print(f"On {hardware.describe()}. Checks:")
+    jax.config.update("jax_default_matmul_precision", "highest")  # No TensorFloat-32 in the checks.
     check_trunk()
     for network in POPULATIONS:
         check_training(network)
+    jax.config.update("jax_default_matmul_precision", None)
     print("a vmapped convolution:", *(f"{k} {1000 * s:.2f} ms" for k, s in time_forms().items()))
     for network in POPULATIONS:
         with tempfile.TemporaryDirectory() as scratch:
             race(network, arguments, Path(scratch))
+    sys.exit(f"failed: {'; '.join(FAILED)}" if FAILED else 0)

@@ -23,9 +23,11 @@ def locked(folder: Path) -> Iterator[None]:
         raise JaxmedError(f"another job is writing to {folder}") from error
     try:
         with lock:
-            yield
+            try:
+                yield
+            finally:
+                (folder / LOCK).unlink(missing_ok=True)
     finally:
-        (folder / LOCK).unlink(missing_ok=True)
         if is_new:
             with suppress(OSError):  # It stays unless it is empty.
                 folder.rmdir()

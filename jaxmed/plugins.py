@@ -7,6 +7,8 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from numbers import Number
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -39,16 +41,31 @@ def parameters(build: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(build).parameters
 
 
-def fingerprint(definition: Any) -> str:
-    """Return the name of a class or function, and a hash of its source where that can be read."""
+def fingerprint(definition: Any, depth: int = 2) -> str:
+    """Return a name, and a hash of the source and of the constants and functions that it reads."""
+    read: list[Any] = []
     if isinstance(definition, functools.partial):
-        arguments = re.sub(r" at 0x\w+", "", repr((definition.args, definition.keywords)))
-        return f"{fingerprint(definition.func)} {zlib.crc32(arguments.encode()):08x}"
+        read = [definition.func, *definition.args, *definition.keywords.values()]
+    elif inspect.isfunction(definition):
+        nonlocals, globals_, *_ = inspect.getclosurevars(definition)
+        read = [value for _, value in sorted({**globals_, **nonlocals}.items())]
+        read += [*(definition.__defaults__ or ()), repr(definition.__code__.co_code)]
+    parts = [fingerprint(one, depth - 1) for one in read if callable(one) and depth]
+    parts += [stable_repr(one) for one in read if isinstance(one, str | Number | tuple)]
+    parts += [
+        str(zlib.crc32(one.tobytes()))
+        for one in read
+        if hasattr(one, "tobytes") and not callable(one)
+    ]
+    with suppress(OSError, TypeError):
+        parts.append(inspect.getsource(definition))
     name = getattr(definition, "__name__", type(definition).__name__)
-    try:
-        return f"{name} {zlib.crc32(inspect.getsource(definition).encode()):08x}"
-    except (OSError, TypeError):
-        return name
+    return f"{name} {zlib.crc32(ascii(parts).encode()):08x}"
+
+
+def stable_repr(value: Any) -> str:
+    """Leave out the addresses, which differ in each process."""
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 @functools.cache

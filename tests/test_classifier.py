@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -55,10 +56,13 @@ def test_it_follows_the_conventions():
     assert (fresh.recipe, fresh.seed, hasattr(fresh, "classes_")) == (on_pixels, 2, False)
 
 
-def test_a_loaded_run_is_a_fitted_estimator(fitted):
+def test_a_loaded_run_is_a_fitted_estimator_that_pickles(fitted):
     classifier = jaxmed.load(fitted[1])
     assert classifier.classes_.tolist() == [*classifier.classes]
-    assert clone(classifier).budget == "quick"
+    assert clone(classifier).config == fitted[1] / "settings.toml"
+    expected = classifier.predict_proba(IMAGES[:2])
+    copy = pickle.loads(pickle.dumps(classifier))
+    np.testing.assert_array_equal(copy.predict_proba(IMAGES[:2]), expected)
 
 
 def test_importing_all_of_it_changes_no_setting_and_prints_nothing():

@@ -147,6 +147,15 @@ def test_finished_runs_are_kept_after_an_interruption_and_when_an_optimizer_is_a
         jaxmed.compare("woa,gwo,mvo", suite, out=tmp_path, seed=5, **options)
 
 
+def test_a_function_that_reads_another_value_is_another_problem(tmp_path):
+    def suite(shift):
+        return Problem("sum", lambda points: points.sum(axis=1) + shift, [0, 0], 1, jit=False)
+
+    jaxmed.compare("woa", suite(0), runs=1, evaluations=30, out=tmp_path)
+    with pytest.raises(JaxmedError, match="drops or changes"):
+        jaxmed.compare("woa,gwo", suite(1), runs=1, evaluations=30, out=tmp_path)
+
+
 def test_overwriting_leaves_nothing_of_the_old_comparison(compared, tmp_path):
     folder = shutil.copytree(compared[1], tmp_path / "old")
     plain = Problem("plain", jnp.sum, [0, 0], 1)

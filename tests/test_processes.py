@@ -119,6 +119,16 @@ def test_resuming_repeats_no_epoch_and_takes_only_the_same_job(
     np.testing.assert_array_equal(results(tmp_path), results(unbroken))
 
 
+def test_a_damaged_program_is_compiled_and_saved_again(unbroken, phantoms, tmp_path):
+    command = "-m", "jaxmed", "predict", unbroken, phantoms
+    expected = finish(start(*command, cwd=tmp_path, JAXMED_CACHE=str(tmp_path)))
+    program = min(tmp_path.glob("programs/jit_classify-*"))
+    os.truncate(program, 50)
+    status, output, errors = finish(start(*command, cwd=tmp_path, JAXMED_CACHE=str(tmp_path)))
+    assert (status, output, "Warning" in errors) == (0, expected[1], False)
+    assert program.stat().st_size > 50
+
+
 def test_three_devices_give_what_one_does(config, phantoms, unbroken, tmp_path):
     """Five candidates do not divide among them."""
     command = "-m", "jaxmed", "fit", phantoms, "--config", config, "--schedule", "vmapped"

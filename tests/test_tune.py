@@ -61,6 +61,7 @@ def test_the_winner_is_an_ordinary_module_with_the_reported_loss(module):
     logits = vmapped.model(X[100:])
     loss = optax.softmax_cross_entropy_with_integer_labels(logits, Y[100:]).mean()
     assert vmapped.loss == pytest.approx(float(loss), rel=1e-4)
+    np.testing.assert_allclose(vmapped.predict_proba(X[100:]), jax.nn.softmax(logits), atol=1e-6)
     assert (logits.argmax(axis=1) == Y[100:]).mean() > 0.7
     assert vmapped.best["activation"] is nnx.relu
     assert {trial.values["width"] for trial in vmapped.trials} == {8, 16}
@@ -101,6 +102,10 @@ def test_an_interrupted_search_carries_on(tmp_path, monkeypatch):
             run(*SETS)
     with pytest.raises(JaxmedError, match="differs in data"):
         run(*SETS[::-1])
+    with monkeypatch.context() as patch:
+        patch.setattr(nnx.BatchNorm, "__call__", lambda self, x: x)
+        with pytest.raises(JaxmedError, match="differs in module"):
+            run(*SETS)
     monkeypatch.setattr(step, "start", counted := Counted(step.start))
     assert (run(*SETS).loss, counted.calls) == (unbroken.loss, 1)
     assert not any(tmp_path.iterdir())

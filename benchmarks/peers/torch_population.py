@@ -83,7 +83,12 @@ def together(group: list[int]) -> Callable[[], list[float]]:
     count = torch.zeros((), device=DEVICE)
     advance = step
     if JOB["on_gpu"]:
-        for tensor in [count, *(tensor for part in state for tensor in part.values())]:
+        for tensor in [
+            count,
+            rates,
+            *DATA.values(),
+            *(tensor for part in state for tensor in part.values()),
+        ]:
             torch._dynamo.mark_static_address(tensor)
         advance = torch.compile(step, mode="reduce-overhead", dynamic=False)
 

@@ -19,6 +19,10 @@ def main() -> None:
         _fail(error.format_message(), 2)
     except (JaxmedError, OSError) as error:
         _fail(str(error), 1)
+    except RuntimeError as error:
+        if not str(error).startswith("RESOURCE_EXHAUSTED"):
+            raise
+        _fail("the device ran out of memory: free some, or lower --population or --image-size", 1)
 
 
 def _fail(message: str, status: int) -> None:

@@ -1,11 +1,15 @@
 """What a command sets up before its job. The library itself changes no global setting."""
 
+import functools
 import os
+import re
 import sys
 import time
+import warnings
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxmed.errors import JaxmedError
 
@@ -32,12 +36,28 @@ def begin(distributed: bool = False) -> "Progress":
         (programs := cache_folder() / "programs").mkdir(mode=0o700, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(programs))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
+        warnings.showwarning = functools.partial(_repair, programs, warnings.showwarning)
     return Display() if hosts.is_lead() else SILENT
 
 
 def default_folder(name: str) -> Path:
     """Return a new folder in ``runs/``, unless the same command left one unfinished there."""
-    command = f"{zlib.crc32(ascii(sys.argv[1:]).encode()):08x}"[:6]
-    journals = Path("runs").glob(f"*-{command}/.unfinished-*/*.json")
-    new = Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{command}")
-    return max((journal.parents[1] for journal in journals), default=new)
+    words = [word for word in sys.argv[1:] if word != "--overwrite"]
+    command = f"{zlib.crc32(ascii(words).encode()):08x}"[:6]
+    unfinished = (
+        folder
+        for folder in Path("runs").glob(f"*-{command}/")
+        if any(folder.glob(".unfinished-*/*.json")) or not any(folder.glob("*.json"))
+    )
+    return max(
+        unfinished, default=Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{command}")
+    )
+
+
+def _repair(programs: Path, show: Callable[..., None], message: Warning, *details: Any) -> None:
+    """JAX only warns of a damaged program. Once that is removed, it saves a new one."""
+    if not (damaged := re.match(r"Error reading persistent .* entry for '(\w+)'", str(message))):
+        return show(message, *details)
+    for file in programs.glob(f"{damaged[1]}-*"):
+        file.unlink(missing_ok=True)
+    return None

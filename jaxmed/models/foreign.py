@@ -1,6 +1,5 @@
 """A user's own Flax module, NNX or linen, in the form that the population trainer calls."""
 
-import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -45,7 +44,9 @@ class Foreign(nnx.Module):
         module = build(**hyperparameters, **own)
         if not isinstance(module, nnx.Module | linen.Module):
             raise JaxmedError(f"tune needs a Flax module, and {build} gave {type(module)}")
-        self.inner: Any = module if isinstance(module, nnx.Module) else Linen(module, shape, rngs)
+        self.inner: Any = (
+            nnx.clone(module) if isinstance(module, nnx.Module) else Linen(module, shape, rngs)
+        )
 
     def __call__(self, x: Array, keys: Keys = None, real: Rows = None) -> Logits:
         token = _draws.set((keys, itertools.count()))
@@ -56,7 +57,10 @@ class Foreign(nnx.Module):
             streams = (node for _, node in nnx.iter_graph(self) if isinstance(node, nnx.RngKey))
             for number, stream in enumerate(streams if keys is not None else ()):
                 stream.set_value(jax.random.fold_in(keys[0], number))  # type: ignore[index]
-            return self.inner(x, **_flags(self.inner, keys is not None))
+            flags = _flags(self.inner, keys is not None)
+            if "rngs" in parameters(self.inner.__call__):
+                flags["rngs"] = nnx.Rngs(0 if keys is None else keys[0])
+            return self.inner(x, **flags)
         finally:
             _draws.reset(token)
 
@@ -74,12 +78,17 @@ class Linen(nnx.Module):
     def __init__(self, module: linen.Module, shape: Sequence[int], rngs: nnx.Rngs) -> None:
         example = jnp.zeros((1, *shape), jnp.float32)
         keys = {"params": rngs.params(), "dropout": rngs.params()}
-        variables = linen.meta.unbox(module.init(keys, example, **_flags(module, False)))
+        kept = linen.DenyList(["intermediates", "losses"])
+        variables = linen.meta.unbox(
+            module.init(keys, example, mutable=kept, **_flags(module, False))
+        )
         self.definition = lambda: module  # NNX must not look inside: its fields may be traced.
+        flat = traverse_util.flatten_dict(variables)
+        self.paths = tuple(flat)
         self.stored = nnx.Dict(
             {
-                path: (nnx.Param if path.startswith("params/") else nnx.BatchStat)(value)
-                for path, value in traverse_util.flatten_dict(variables, sep="/").items()
+                "/".join(path): (nnx.Param if path[0] == "params" else nnx.BatchStat)(value)
+                for path, value in flat.items()
             }
         )
 
@@ -96,10 +105,10 @@ class Linen(nnx.Module):
         return logits
 
     def variables(self) -> dict[str, Any]:
-        flat = {path: variable.get_value() for path, variable in self.stored.items()}
-        return traverse_util.unflatten_dict(flat, sep="/")
+        flat = {path: self.stored["/".join(path)].get_value() for path in self.paths}
+        return traverse_util.unflatten_dict(flat)
 
 
 def _flags(module: Any, training: bool) -> dict[str, Any]:
-    taken = inspect.signature(module.__call__).parameters
+    taken = parameters(module.__call__)
     return {name: value == training for name, value in FLAGS.items() if name in taken}

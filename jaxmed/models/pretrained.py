@@ -160,7 +160,7 @@ def _download(name: str) -> Path:
         return Path(cached)
     try:
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
-    except OSError as error:
+    except Exception as error:  # The hub passes on its HTTP client's own errors.
         raise DownloadError(
             f"cannot download the weights of {name}: fetch https://huggingface.co/{repository}"
             f"/resolve/main/{WEIGHTS_FILE}, save it as FOLDER/{name}/{WEIGHTS_FILE}"

@@ -110,4 +110,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 def load(run: str | Path) -> Classifier:
     """Open a run folder. It needs no network, and runs on any device."""
-    return Classifier.holding(run_folder.load(run), run_folder.read_settings(run))
+    config = Path(run).expanduser().absolute() / "settings.toml"
+    parameters = {"config": config} if config.is_file() else run_folder.read_settings(run)
+    return Classifier.holding(run_folder.load(run), parameters)

@@ -128,11 +128,11 @@ def compare(
             "evaluations": int(generations * population),
         }
         job = settings | tuned | {"version of": library_versions()}
-        names = {*run_names(kinds, chosen).values()} if folder else set()
-        with finished_runs.finished_runs(folder, job, names, overwrite) as store:
+        with finished_runs.finished_runs(folder, job, run_names(kinds, chosen), overwrite) as store:
+            names = {*store.names.values()}
             if kept := len(names & store.known.keys()):
                 progress.note(f"Keeping {kept * runs:,} runs that had finished.")
-            curves = run_comparison(kinds, chosen, seeds, population, generations, progress, store)
+            curves = run_comparison(kinds, chosen, seeds, population, generations, store, progress)
             comparison = _tabulate(curves, seeds, population)
             if empty := sum(row["best_fitness"] == np.inf for row in comparison.results):
                 progress.note(f"{empty} runs found nothing: every value was NaN or infinite.")

@@ -1,5 +1,6 @@
 """A run's settings as a TOML file. docs/extending.md has the format."""
 
+import sys
 import tomllib
 import typing
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from jaxmed.data import Options
 from jaxmed.errors import JaxmedError
+from jaxmed.optim import OPTIMIZERS, optimizer_name
 from jaxmed.pipeline.settings import Settings
 from jaxmed.plugins import is_reference
 from jaxmed.recipes import Budget, Member, Recipe, like
@@ -19,6 +21,7 @@ from jaxmed.recipes.tables import from_table, read_fields, to_table
 Table = Mapping[str, Any]
 
 SETTINGS = typing.get_type_hints(Settings) | {"members": Mapping[str, Table], "data": Table}
+SETTINGS["positive"] = str | int | Sequence[str | int]
 DATA = typing.get_type_hints(Options) | {"labels": str}
 del DATA["groups"]  # Arrays have no place in a file.
 
@@ -71,13 +74,16 @@ def save_config(file: Path, settings: Settings, members: Sequence[Member], optio
 
 
 def _anchored(member: Member) -> Member:
-    """Make the path to an optimizer's file hold from any folder."""
-    if not is_reference(optimizer := str(member.search.optimizer)):
-        return member
-    return replace(
-        member,
-        search=replace(member.search, optimizer=str(Path(optimizer).expanduser().absolute())),
-    )
+    """Name its optimizer in a way that holds from any folder."""
+    name = member.search.optimizer
+    if not isinstance(name, str):
+        kind, name = name, optimizer_name(name)
+        if OPTIMIZERS.get(name) is not kind and not kind.__module__.startswith("evosax."):
+            module = sys.modules.get(kind.__module__)
+            name = f"{getattr(module, '__file__', 'its_file.py')}:{kind.__name__}"
+    if is_reference(name):
+        name = str(Path(name).expanduser().absolute())
+    return replace(member, search=replace(member.search, optimizer=name))
 
 
 def _recipe(tables: Mapping[str, Table]) -> Recipe:
@@ -101,7 +107,7 @@ def _member(name: str, table: dict[str, Any], budget: Budget) -> Member:
         return replace(member, **{part: {} for part in ("fixed", "space") if part not in table})  # type: ignore[arg-type]
 
     def merged(part: str, other: str) -> dict[str, Any]:
-        values = {**getattr(base, part), **getattr(member, part)}
+        values = {} if table.get(part) == {} else {**getattr(base, part), **getattr(member, part)}
         return {key: value for key, value in values.items() if key not in table.get(other, {})}
 
     return replace(member, fixed=merged("fixed", "space"), space=merged("space", "fixed"))

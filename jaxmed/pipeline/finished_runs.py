@@ -20,14 +20,14 @@ FILE = "curves.npz"
 
 @contextmanager
 def finished_runs(
-    folder: Path | None, job: Mapping[str, Any], wanted: set[str], overwrite: bool
+    folder: Path | None, job: Mapping[str, Any], names: Mapping[Any, str], overwrite: bool
 ) -> Iterator[Store]:
     """Yield the curves of an interrupted comparison, or of a finished one that is extended."""
     place = folder and journal_folder(folder, "comparison")
     with journal.open_journal(place, job, "--overwrite", overwrite) as kept:
         curves, saved = kept.get() or {}, time.monotonic()
         if folder is not None and (folder / FILE).is_file() and not overwrite:
-            curves |= _extended(folder, job, wanted)
+            curves |= _extended(folder, job, {*names.values()})
 
         def keep(name: str, best: np.ndarray) -> None:
             nonlocal saved
@@ -37,7 +37,7 @@ def finished_runs(
                 saved = time.monotonic()
 
         try:
-            yield Store(curves, keep)
+            yield Store(names, curves, keep)
         except BaseException:
             kept.put(curves or None)
             raise

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxmed import hosts
 from jaxmed.data import Data, Dataset, Split, outer_splits, read_dataset, split_dataset
 from jaxmed.errors import listing
 from jaxmed.optim import Algorithm
@@ -100,6 +101,7 @@ def fit(
             if journal.is_resumed:
                 progress.note("Carrying on from where this run was interrupted.")
             ensemble = run.complete(journal, folder, options)
+    hosts.from_lead(lambda: None)  # JAX gives up on a lead that ends long after the others.
     return Classifier.holding(ensemble, parameters | {"config": config, "weights": weights})
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxmed import hardware
 from jaxmed.data import Dataset, Split
-from jaxmed.errors import JaxmedError
+from jaxmed.errors import JaxmedError, lookup
 from jaxmed.models import NETWORKS
 from jaxmed.pipeline.loading import Loaded
 from jaxmed.progress import Progress
@@ -94,7 +94,12 @@ def member_needs(
     def work(network: str, candidate: Candidate, stage: Stage) -> float:
         """A step costs three forward passes, and little more than one if a trunk is frozen."""
         own = family(network, candidate)
-        widths = own.widths(candidate.network)
+        widths, paths = own.widths(candidate.network), own.trained(())
+        for prefix in stage.frozen:
+            if not any(path.startswith(prefix) for path in paths):
+                lookup(
+                    {f"{path.partition('/')[0]}/": None for path in paths}, prefix, "frozen part"
+                )
         forward = _operations(own.cost(widths), TRAINED_NUMBER)
         passes = 1.3 if stage.frozen and member.trunk else 3
         example = passes * forward + WEIGHT_UPDATE * own.size(widths) / candidate.batch_size

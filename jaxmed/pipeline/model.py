@@ -72,6 +72,10 @@ class Model:
     encoder: Encoder
     trained: Sequence[Trained]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle without the compiled programs."""
+        return Model, (self.blueprint, self.encoder, self.trained)
+
     @property
     def networks(self) -> list[nnx.Module]:
         """The trained networks as ordinary Flax modules."""

@@ -82,6 +82,8 @@ def _check_free(folder: Path, kind: str, overwrite: bool, ours: set[str]) -> Non
     if (folder / KINDS[kind][0]).exists():
         if not overwrite:
             raise JaxmedError(f"{folder} already holds {a_kind}: choose another, or --overwrite")
+    elif overwrite and (folder / STAGING).is_dir():
+        return  # A job was killed while it moved its files in.
     elif {entry.name for entry in folder.iterdir()} - ours:
         raise JaxmedError(f"{folder} is not empty and is not {a_kind}: choose another folder")
 

@@ -1,5 +1,6 @@
 """What can be said against a recipe before anything is loaded."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
@@ -13,6 +14,7 @@ from jaxmed.recipes.member import Member
 from jaxmed.search.space import extremes
 from jaxmed.training import Candidate
 
+SHARES = ("dropout", "momentum", "tail")
 COUNTS = {
     "image_size": (8, 1024),
     "views": (0, 100),
@@ -53,7 +55,14 @@ def _check(member: Member) -> None:
         _check_arguments(_defaults(lookup(STEPS, step, "preprocessing step"), 1), arguments)
 
     network = lookup(NETWORKS, member.network, "network")
+    if network.reconstructs:
+        raise JaxmedError(f"{member.network} is no classifier")
+    if member.network in ("vitnet", "fine-tuned") and not member.trunk:
+        raise JaxmedError(f"{member.network} needs a trunk")
     defaults = _defaults(Candidate, 0) | _defaults(network.module, 2)
+    if member.autoencoder:
+        own = _defaults(Candidate, 0) | _defaults(NETWORKS["unet"].module, 2)
+        _check_arguments(own, member.autoencoder.hyperparameters)
     for width in {*network.widths} - {*member.fixed, *member.space}:
         raise JaxmedError(f"{member.network} needs {width}, either fixed or in the space")
     settings = [{name: v} for name, one in member.space.items() for v in extremes(one)]
@@ -78,3 +87,7 @@ def _check_arguments(defaults: Mapping[str, Any], arguments: Mapping[str, Any]) 
         kind, words = kinds.get(type(lookup(defaults, name, "hyperparameter")), (object, ""))
         if not isinstance(value, kind):
             raise JaxmedError(f"{name} must be {words}, not {value!r}")
+        if isinstance(value, Real) and not 0 <= float(value) < (1 if name in SHARES else math.inf):
+            raise JaxmedError(
+                f"{name} must be at least 0{' and below 1' * (name in SHARES)}, not {value}"
+            )

@@ -9,6 +9,7 @@ from jaxmed.data import Augmentation
 from jaxmed.data.preprocessing import Steps
 from jaxmed.models import NETWORKS
 from jaxmed.search import Search, Space
+from jaxmed.search.space import extremes
 from jaxmed.training import Candidate, Stage
 
 T = TypeVar("T")
@@ -81,7 +82,9 @@ class Member:
 
     def largest(self) -> Candidate:
         sizes = (*NETWORKS[self.network].widths, "batch_size")
-        return self.candidate({name: self.space[name].high for name in sizes if name in self.space})
+        return self.candidate(
+            {name: extremes(self.space[name])[-1] for name in sizes if name in self.space}
+        )
 
     def audition(self) -> Stage:
         """Return the stage that the search's candidates train in."""

@@ -91,4 +91,7 @@ def _dimension(value: Any, where: str) -> Dimension:
     bounds = _read(tuple[Any if kind is Choice else float, ...], listed, f"{where}.{name}")  # type: ignore[misc]
     if kind is not Choice and len(bounds) != 2:
         raise JaxmedError(f"{where}.{name} must be [low, high]")
-    return kind(*bounds)
+    try:
+        return kind(*bounds)
+    except JaxmedError as error:
+        raise JaxmedError(f"{where}: {error}") from error

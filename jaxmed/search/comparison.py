@@ -41,10 +41,11 @@ class Curves(NamedTuple):
 
 
 class Store(NamedTuple):
-    """Curves that are known, by their ``run_names``, and what to call with each new one."""
+    """Curves that are known, and what to call with each new one, by their ``run_names``."""
 
-    known: Mapping[str, np.ndarray] = {}
-    keep: Callable[[str, np.ndarray], None] = lambda name, best: None
+    names: Mapping[tuple[str, str, bool], str]
+    known: Mapping[str, np.ndarray]
+    keep: Callable[[str, np.ndarray], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +86,10 @@ def run_comparison(
     seeds: Sequence[int],
     population: int,
     generations: int,
+    store: Store,
     progress: Progress = SILENT,
-    store: Store = Store(),  # noqa: B008
 ) -> list[Curves]:
     """Run in float64. For one seed, all optimizers get the same first generation and shift."""
-    names = run_names(optimizers, problems)
     callers_mode = bool(jax.enable_x64.value)
     with jax.enable_x64(True):
         keys = list(_all_keys(np.array(seeds), np.arange(generations)))
@@ -106,7 +106,7 @@ def run_comparison(
                 score = _score(problem, targets, callers_mode)
                 jobs += [
                     _Job(
-                        names[name, problem.name, shifted],
+                        store.names[name, problem.name, shifted],
                         name,
                         problem,
                         shifted,

@@ -33,6 +33,8 @@ class Search:
         """Raise now what starting this search would raise, such as too small a population."""
         check_whole("population", self.population, 1, 100_000)
         check_whole("generations", self.generations, 1, 1_000_000)
+        if self.patience is not None:
+            check_whole("patience", self.patience, 1, 1_000_000)
         kind: Any = find_optimizer(self.optimizer)
         rehearse(kind, self.population)
 

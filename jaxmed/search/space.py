@@ -3,7 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from jaxmed.errors import JaxmedError
 
@@ -44,7 +47,11 @@ class Integer:
     high: int
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.low, int) and isinstance(self.high, int) and self.low <= self.high):
+        if not (
+            isinstance(self.low, Integral)
+            and isinstance(self.high, Integral)
+            and self.low <= self.high
+        ):
             raise JaxmedError(f"{self} needs whole bounds with low ≤ high")
 
     def decode(self, share: float) -> int:
@@ -58,13 +65,12 @@ class Choice:
     options: tuple[Any, ...]
 
     def __init__(self, *options: Any) -> None:
+        if len(options) == 1 and isinstance(options[0], list):
+            raise JaxmedError("Choice takes its options one by one: Choice(1, 2), not a list")
         if not options:
             raise JaxmedError("Choice needs at least one option")
-        object.__setattr__(self, "options", options)
-
-    @property
-    def high(self) -> Any:
-        return max(self.options)
+        plain = (one.item() if isinstance(one, np.generic) else one for one in options)
+        object.__setattr__(self, "options", tuple(plain))
 
     @property
     def is_numeric(self) -> bool:

@@ -1,7 +1,6 @@
 """Hyperparameter search for a user's own Flax module."""
 
 import hashlib
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -15,18 +14,18 @@ from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from jaxmed import hosts
-from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.errors import JaxmedError, check_whole
 from jaxmed.locks import locked
 from jaxmed.models import Network, set_weights
 from jaxmed.models.foreign import Foreign
 from jaxmed.optim import Algorithm
-from jaxmed.plugins import fingerprint, parameters
+from jaxmed.plugins import stable_repr
 from jaxmed.progress import SILENT, Progress
 from jaxmed.search.loop import Search, Trial, best_trial
+from jaxmed.search.module_space import ModuleSpace
 from jaxmed.search.networks import search_networks
-from jaxmed.search.space import Choice, Dimension, decode, extremes
-from jaxmed.training import Candidate, Examples, Stage, Trainer
-from jaxmed.training.candidate import OWN
+from jaxmed.search.space import extremes
+from jaxmed.training import Examples, Stage, Trainer
 from jaxmed.training.journal import open_journal
 
 Labelled = tuple[ArrayLike, ArrayLike]
@@ -39,14 +38,19 @@ class Tuning:
     Attributes:
         best: The winning value of each dimension.
         loss: The validation loss of ``model``. It was chosen by this loss, so test it elsewhere.
-        model: The winner at its best epoch: an NNX module in evaluation mode, or a linen module
-            that is bound to its ``variables``.
+        model: The winner at its best epoch: an NNX module after ``eval()``, or a linen module
+            that is bound to its ``variables``. Any training flag of its call is yours to set.
     """
 
     best: dict[str, Any]
     loss: float
     model: Any = field(repr=False)
     trials: list[Trial] = field(repr=False)
+    _wrapped: Foreign = field(repr=False)
+
+    def predict_proba(self, inputs: ArrayLike) -> jax.Array:
+        """Run ``model`` on one batch, as it was validated."""
+        return jax.nn.softmax(self._wrapped(jax.numpy.asarray(inputs, np.float32)))
 
 
 def tune(
@@ -63,7 +67,7 @@ def tune(
     generations: int = 5,
     prunes: bool = True,
     schedule: str | None = None,
-    precision: str | None = None,
+    precision: str = "float32",
     checkpoint: str | Path | None = None,
     progress: Progress = SILENT,
 ) -> Tuning:
@@ -77,26 +81,29 @@ def tune(
         training: Inputs, which reach the module as float32, and labels from 0.
         static: The dimensions that change shapes or steer Python code. Each of their values is
             compiled once. Other numbers are traced, and other choices are static anyway.
+        precision: ``"mixed"`` gives the module bfloat16 inputs and parameters in training.
         prunes: Whether hopeless candidates stop early.
         checkpoint: A folder in which an interrupted search is kept, for the same call to carry on.
     """
     search = Search(optimizer, population, generations, prunes=prunes)
     search.check()
+    if not isinstance(key, jax.Array):
+        raise JaxmedError(f"key must come from jax.random.key, not be {key!r}")
     check_whole("epochs", epochs, 1, 1_000_000)
     sets = _examples("training", training), _examples("validation", validation)
-    own = _Space(module, space, [static] if isinstance(static, str) else static)
+    own = ModuleSpace(module, space, [static] if isinstance(static, str) else static)
     shape, classes = sets[0].inputs.shape[2:], 1 + max(int(one.labels.max()) for one in sets)
     if shape != sets[1].inputs.shape[2:]:
         raise JaxmedError("the training and the validation inputs differ in shape")
-    own.rehearse(shape, classes)
+    code = own.rehearse(shape, classes)
     training_key, search_key = jax.random.split(key)
     with ExitStack() as stack:
         folder, job = None, {}
         if checkpoint is not None:
             folder = Path(checkpoint).expanduser() / ".unfinished-tuning"
             hosts.from_lead(lambda: stack.enter_context(locked(folder.parent)))
-            job = {"module": fingerprint(module), "data": _digest(sets), "epochs": epochs}
-            job |= {name: re.sub(r" at 0x\w+", "", repr(one)) for name, one in space.items()}
+            job = {"module": code, "data": _digest(sets), "epochs": epochs, "jax": jax.__version__}
+            job |= {name: stable_repr(one) for name, one in space.items()}
             job |= {"search": search.describe(), "key": jax.random.key_data(key).tolist()}
             job |= {"static": own.static, "schedule": schedule, "precision": precision}
         trainer = Trainer(
@@ -118,75 +125,9 @@ def tune(
         winner = best_trial(trials).values
         (outcome,) = trainer.fit([own.candidate(winner)], [stage])
     blank = own.build(shape, classes, **own.candidate(winner).network, rngs=nnx.Rngs(0))
-    model = set_weights(blank, jax.device_put(outcome.weights)).unwrap()
+    model = set_weights(blank, jax.device_put(outcome.weights))
     shown = [trial._replace(values=own.shown(trial.values)) for trial in trials]
-    return Tuning(own.shown(winner), outcome.fitness, model, shown)
-
-
-class _Space:
-    """A user's space. A static choice is searched by position, so its options may be anything."""
-
-    def __init__(
-        self, module: Callable[..., Any], space: Mapping[str, Any], static: Collection[str]
-    ) -> None:
-        self._module, taken = module, parameters(module)
-        for name in static:
-            lookup(space, name, "static dimension")
-        if not any(one.kind is one.VAR_KEYWORD for one in taken.values()):
-            for name in space:
-                lookup(dict.fromkeys([*taken, *OWN]), name, "hyperparameter")
-        self._constants = {n: v for n, v in space.items() if not isinstance(v, Dimension)}
-        self._options = {
-            name: one.options
-            for name, one in space.items()
-            if isinstance(one, Choice)
-            and name not in OWN
-            and (name in static or not one.is_numeric)
-        }
-        self.searched: dict[str, Dimension] = {
-            name: Choice(*range(len(one.options))) if name in self._options else one
-            for name, one in space.items()
-            if name not in self._constants
-        }
-        if not self.searched:
-            raise JaxmedError(
-                "the space has nothing to search: give a Real, Log, Integer or Choice"
-            )
-        self.static = tuple(n for n in self.searched if n in static or n in self._options)
-        self._middle = self.candidate(decode(self.searched, [0] * len(self.searched))).network
-
-    def candidate(self, values: Mapping[str, Any]) -> Candidate:
-        return Candidate.of({n: v for n, v in self._constants.items() if n in OWN} | dict(values))
-
-    def shown(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {n: self._options[n][v] if n in self._options else v for n, v in values.items()}
-
-    def build(
-        self, shape: Sequence[int], classes: int, *, rngs: nnx.Rngs, **values: Any
-    ) -> Foreign:
-        constants = {n: v for n, v in self._constants.items() if n not in OWN}
-        return Foreign(
-            self._module, shape, rngs, constants | self.shown({**self._middle, **values})
-        )
-
-    def rehearse(self, shape: Sequence[int], classes: int) -> None:
-        """Trace a training pass with each dimension as an array, and name one that cannot be."""
-
-        def logits(traced: Mapping[str, jax.Array]) -> jax.Array:
-            network = self.build(shape, classes, **traced, rngs=nnx.Rngs(0))
-            return network(jax.numpy.zeros((2, *shape)), jax.random.split(jax.random.key(0)))
-
-        found = jax.eval_shape(logits, {}).shape
-        if len(found) != 2 or found[1] < classes:
-            raise JaxmedError(f"the module must return logits [batch, {classes}], not {found}")
-        for name in self._middle.keys() - self.static:
-            try:
-                jax.eval_shape(logits, {name: np.float32(self._middle[name])})
-            except (TypeError, ValueError) as error:
-                raise JaxmedError(
-                    f"the module needs the value of {name} in Python: add it to static=,"
-                    " or for a dropout rate call jaxmed.models.dropout(x, rate)"
-                ) from error
+    return Tuning(own.shown(winner), outcome.fitness, model.unwrap(), shown, model)
 
 
 def _examples(name: str, labelled: Labelled) -> Examples:

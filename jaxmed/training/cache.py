@@ -71,10 +71,11 @@ def fetch(
     places = _find(folder, wanted)
     if missing := [digest for digest in wanted if digest not in places]:
         rows = zip(missing, compute([wanted[digest] for digest in missing]), strict=True)
-        for first in rows:
+        for first in rows:  # They stay in memory if another run trims their shard at once.
             further = min(SHARD_ROWS - 1, SHARD_BYTES // first[1].nbytes)
             keys, shard = zip(first, *itertools.islice(rows, further), strict=True)
-            places |= _open_shard(_write_shard(folder, keys, np.stack(shard)), wanted)
+            written = _open_shard(_write_shard(folder, keys, np.stack(shard)), wanted)
+            places |= written or {key: (row[None], 0) for key, row in zip(keys, shard, strict=True)}
     return Rows([places[digest] for digest in digests])
 
 
@@ -145,9 +146,10 @@ def _open_shard(keys: Path, wanted: Container[str]) -> dict[str, Place]:
             _remove(file)
             return {}
         shard = np.asarray(_maps.setdefault(keys, np.load(file, mmap_mode="r")))
-        os.utime(keys)
     except FileNotFoundError:
         return {}
+    with suppress(OSError):
+        os.utime(keys)
     return {digest: (shard, row) for digest, row in rows.items()}
 
 

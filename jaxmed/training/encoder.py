@@ -56,6 +56,9 @@ class Encoder:
         self._preprocess = _preprocessing_program(json.dumps(self._steps))
         self._batch = 1 if hardware.on_cpu() else ACCELERATOR_BATCH
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoder, (self.trunk, self.image_size, self._steps, self._deep)
+
     def plan(self) -> tuple[np.ndarray, Cost]:
         """Return one blank view, and what the trunk spends on it."""
         shape = (self.image_size, self.image_size, 3)

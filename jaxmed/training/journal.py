@@ -87,7 +87,7 @@ def open_journal(
     ``job`` holds all that the results depend on. The journal of another job is refused, or with
     ``start_over`` discarded. Among several processes, all read the lead's and the lead writes.
     """
-    text = json.dumps(job)
+    text = json.dumps(job, default=np.generic.item)
 
     def read() -> dict[str, Any]:
         if folder is None:

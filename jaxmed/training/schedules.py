@@ -108,7 +108,11 @@ class Vmapped:
         if len(sizes) * footprint(family, largest[1:], largest[0]) > devices * self.small_bytes:
             corners = partition(family, largest, sizes, devices, self.padding)
         convolves = len(family.shape) == 3
-        form = (self.form or faster_form()) if convolves and len(sizes) > devices else None
+        form = (
+            (self.form or faster_form())
+            if convolves and (lasting or len(sizes) > devices)
+            else None
+        )
 
         def bucket(candidate: Candidate) -> Bucket:
             corner = find_corner(corners, family.sizes(candidate))
@@ -118,7 +122,8 @@ class Vmapped:
 
     def lanes(self, family: Family, bucket: Bucket) -> int:
         room = self.memory_share * hardware.device_bytes()
-        return bucket.devices * max(int(room / footprint(family, bucket.widths, bucket.rows)), 1)
+        rows = bucket.rows * (3 if bucket.form == "products" else 1)  # Patches are large.
+        return bucket.devices * max(int(room / footprint(family, bucket.widths, rows)), 1)
 
     def workers(self, family: Family, bucket: Bucket) -> int:
         return 1

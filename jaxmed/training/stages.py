@@ -79,7 +79,7 @@ class Record:
         """Record an epoch of a search, where only the last counts. Above ``bar`` it is the last."""
         self.history.append(epoch)
         self.best = epoch.validation_loss if math.isfinite(epoch.validation_loss) else math.inf
-        self.stopped = self.best > bar
+        self.stopped = self.best > bar or self.best == math.inf
 
     def add(self, epoch: Measured, stage: Stage) -> bool:
         """Record an epoch, and say whether it is the best yet. NaN never is."""

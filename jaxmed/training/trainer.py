@@ -125,8 +125,11 @@ class Trainer:
                 bucket = layouts[kind](candidates[position])._replace(mixed=self._mixed)
                 buckets[kind[0], bucket].append(position)
         for (family, bucket), positions in buckets.items():
-            calls = math.ceil(len(positions) / self.schedule.lanes(family, bucket))
-            wanted = math.ceil(len(positions) / (calls * bucket.devices)) * bucket.devices
+            count = len(positions)
+            if len(buckets) == len(kin) and not task.keeps:  # The search may come to favour it.
+                count = max(count, math.ceil(len(candidates) / len(kin)))
+            calls = math.ceil(count / self.schedule.lanes(family, bucket))
+            wanted = math.ceil(count / (calls * bucket.devices)) * bucket.devices
             lanes = lanes_of.setdefault((family, bucket), wanted)
             for own in (positions[i : i + lanes] for i in range(0, len(positions), lanes)):
                 together = [candidates[position] for position in own]
@@ -169,7 +172,8 @@ def _run(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Outcome
     advance(epochs * (len(entries) - len(share)))
     train = functools.partial(_train, work, advance)
     outcomes = train() if task.keeps else hosts.join_shares(train)
-    place.put([*map(vars, outcomes)])
+    keep = functools.partial(place.put, [*map(vars, outcomes)])
+    keep() if task.keeps else hosts.from_lead(keep)  # If the lead fails, no other is left waiting.
     for part in work:
         part.place.put(None)
     return outcomes
