@@ -1,5 +1,7 @@
 """The ``jaxmed`` command: arguments in, progress out, and any error as one line."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -11,6 +13,8 @@ from jaxmed.errors import JaxmedError
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # Importing and tracing make many objects, and little garbage.
+    atexit.register(gc.freeze)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Others may need the GPU.
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the errors that it raises.
     try:

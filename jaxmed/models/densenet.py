@@ -1,7 +1,7 @@
 """DenseNets (Huang et al. 2017): the pretrained DenseNet121, and a DenseNet-BC of any size."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import jax.numpy as jnp
 from flax import nnx
@@ -36,19 +36,19 @@ class DenseBlocks(nnx.Module):
         self.norm5, self.width = norm(channels), channels
 
     def features(self, x: Maps, rows: Rows = None) -> Float[Array, "batch feature"]:
-        return mark(self._block_outputs(x, rows)[-1]).mean(axis=(1, 2))
+        *_, last = self._block_outputs(x, rows)
+        return mark(last).mean(axis=(1, 2))
 
-    def _block_outputs(self, x: Maps, rows: Rows) -> list[Maps]:
+    def _block_outputs(self, x: Maps, rows: Rows) -> Iterator[Maps]:
         """Averaging commutes with a transition's convolution, so it goes first and saves work."""
-        outputs: list[Maps] = []
         norms = [*(transition.norm for transition in self.transitions), self.norm5]
         for index, (block, norm) in enumerate(zip(self.blocks, norms, strict=True)):
             if index:
-                x = self.transitions[index - 1].conv(mean_pool(outputs[-1]))
+                x = self.transitions[index - 1].conv(mean_pool(x))
             for layer in block:
                 x = jnp.concatenate([x, layer(x, rows)], axis=-1)
-            outputs.append(nnx.relu(norm(x, rows)))
-        return outputs
+            x = nnx.relu(norm(x, rows))
+            yield x
 
 
 class DenseNet121(DenseBlocks):
@@ -63,7 +63,7 @@ class DenseNet121(DenseBlocks):
 
     def levels(self, x: Maps) -> list[Maps]:
         """Return the maps of the first three blocks."""
-        return self._block_outputs(self._stem(x), None)[:3]
+        return [*itertools.islice(self._block_outputs(self._stem(x), None), 3)]
 
     def _stem(self, x: Maps) -> Maps:
         return overlapping_pool(nnx.relu(self.norm0(self.conv0(x))), margin=1)

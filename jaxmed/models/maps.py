@@ -31,7 +31,7 @@ def everywhere(values: Channels, like: Maps) -> Maps:
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
 def _broadcast(values: Channels, shape: tuple[int, ...]) -> Maps:
-    return jnp.broadcast_to(values, shape)
+    return jax.lax.broadcast(values, shape[:-1])
 
 
 _broadcast.defvjp(

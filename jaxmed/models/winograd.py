@@ -117,5 +117,10 @@ def _outputs(products: Tiles, grid: tuple[int, int, int]) -> Array:
 
 def _mix(matrix: Iterable[Sequence[float]], parts: Sequence[Array], axis: int = 0) -> Array:
     """Multiply by a small sparse matrix as sums of whole arrays, in a loop of their own."""
-    terms = ([float(c) * part for c, part in zip(row, parts, strict=True) if c] for row in matrix)
-    return lax.optimization_barrier(jnp.stack([sum(rest, one) for one, *rest in terms], axis))
+
+    def weigh(row: Sequence[float]) -> Array:
+        pairs = zip(row, parts, strict=True)
+        terms = (part if c == 1 else lax.mul(part, part.dtype.type(c)) for c, part in pairs if c)
+        return functools.reduce(lax.add, terms)
+
+    return lax.optimization_barrier(jnp.stack([*map(weigh, matrix)], axis))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -86,3 +87,17 @@ def by_patient(
     firsts, pooled = pool_patients(values, patients)
     differs = pool_patients(np.eye(own.max() + 1)[own], patients)[1].max(axis=1) < 1
     return rows[firsts[~differs]], pooled[~differs], int(differs.sum())
+
+
+def prediction_columns(
+    classes: Sequence[str], probabilities: np.ndarray, margins: np.ndarray | None
+) -> list[dict[str, Any]]:
+    """``margins`` say how far each row lies above its threshold, if there is one."""
+    rows = [
+        {"predicted": classes[own.argmax()]}
+        | {f"p_{c}": p for c, p in zip(classes, own, strict=True)}
+        for own in probabilities
+    ]
+    if margins is None:
+        return rows
+    return [row | {"positive": bool(m >= 0)} for row, m in zip(rows, margins, strict=True)]

@@ -10,9 +10,9 @@ import numpy as np
 from jaxmed.data import Options, list_images, name_patients
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.evaluation import pool_patients
+from jaxmed.pipeline.deciding import prediction_columns
 from jaxmed.pipeline.output import prepare_file
 from jaxmed.pipeline.pages import draw_case, draw_cases
-from jaxmed.pipeline.records import prediction_columns
 from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
 from jaxmed.report import CASES_START, Case, save_cases, save_csv, write_csv

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxmed.data import Dataset, Split
 from jaxmed.pipeline.assessing import Predictions
+from jaxmed.pipeline.deciding import prediction_columns
 from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import Settings
 from jaxmed.pipeline.tuning import Tuned
@@ -121,17 +122,3 @@ def prediction_rows(dataset: Dataset, predictions: Predictions, folds: Folds) ->
     margins = None if predictions.margins is None else predictions.margins[:, 0]
     answers = prediction_columns(dataset.classes, predictions.ensemble, margins)
     return [images[row] | answer for row, answer in zip(predictions.rows, answers, strict=True)]
-
-
-def prediction_columns(
-    classes: Sequence[str], probabilities: np.ndarray, margins: np.ndarray | None
-) -> list[Row]:
-    """``margins`` say how far each row lies above its threshold, if there is one."""
-    rows = [
-        {"predicted": classes[own.argmax()]}
-        | {f"p_{c}": p for c, p in zip(classes, own, strict=True)}
-        for own in probabilities
-    ]
-    if margins is None:
-        return rows
-    return [row | {"positive": bool(m >= 0)} for row, m in zip(rows, margins, strict=True)]
