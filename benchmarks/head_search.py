@@ -56,13 +56,9 @@ def compare(
     manifest: Path, trunk: str, seed: int, peers: Path | None, keras: Path | None, folder: Path
 ) -> None:
     load_trunk(trunk)  # Downloading is not timed.
-    whole = []
-    for repeat in range(2 if keras else 1):
-        os.environ["JAXMED_CACHE"], began = str(folder / f"cache-{repeat}"), time.perf_counter()
-        searched = run(
-            sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone"
-        )
-        whole.append(time.perf_counter() - began)
+    os.environ["JAXMED_CACHE"], began = str(folder / "empty-cache"), time.perf_counter()
+    searched = run(sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone")
+    whole = time.perf_counter() - began
 
     member, tuner, trainer = set_up(manifest, trunk, seed)
     shape = (member.search.generations, member.search.population, len(member.space))
@@ -79,10 +75,10 @@ def compare(
     export(folder, member, tuner.dataset, tuner.split, tuner.loaded.encoder, trainer, seed)
 
     print(f"\n{trunk}: {len(tuner.dataset)} images, {sum(map(len, searched))} candidates")
-    print(f"  whole search, nothing cached: {spread(whole)} s")
+    print(f"  whole search, nothing cached: {whole:.1f} s")
     if keras:
         theirs = run(keras, PEERS / "keras_heads.py", folder)["seconds"]
-        print(f"    Keras, scaled: {theirs:.0f} s, ratio {ratio([theirs], whole)}")
+        print(f"    Keras, scaled: {np.median(theirs):.0f} s, ratio {ratio(theirs, [whole])}")
     for name, peer in (run(peers, PEERS / "torch_heads.py", folder) if peers else {}).items():
         jax.clear_caches()
         seconds = []

@@ -1,7 +1,7 @@
 """The paper's way: Keras runs the frozen trunk at every step of every candidate.
 
-Times one warm epoch and one validation pass for each batch size. Keras is spared reading the
-images, augmenting them, building and tracing. Its weights are random, which costs the same.
+Times part of a warm epoch and of a validation pass for each batch size, and scales them. Keras is
+spared reading, augmenting, building and tracing. Its weights are random, which costs the same.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
+TRAINED, VALIDATED = 256, 32
 TRUNKS = {
     "mobilenetv2": keras.applications.MobileNetV2,
     "densenet121": keras.applications.DenseNet121,
@@ -42,13 +43,17 @@ def main(folder: Path) -> None:
             ]
         )
         model.compile(candidate["optimizer"], "sparse_categorical_crossentropy")
-        for rows in [2 * size + 1, None]:  # The first round only warms up.
+        seconds[size] = []
+        for _ in range(3):  # The first round only warms up.
             began = time.perf_counter()
-            model.fit(*(part[:rows] for part in training), batch_size=size, verbose=0)
+            model.fit(*(part[:TRAINED] for part in training), batch_size=size, verbose=0)
             trained = time.perf_counter()
-            model.evaluate(*validation, batch_size=16, verbose=0)
-            seconds[size] = job["epochs"] * (trained - began) + time.perf_counter() - trained
-    print(json.dumps({"seconds": sum(seconds[one["batch_size"]] for one in candidates)}))
+            model.evaluate(*(part[:VALIDATED] for part in validation), batch_size=16, verbose=0)
+            epoch = (trained - began) * len(training[1]) / TRAINED
+            check = (time.perf_counter() - trained) * len(validation[1]) / VALIDATED
+            seconds[size].append(job["epochs"] * epoch + check)
+    totals = np.sum([seconds[one["batch_size"]][1:] for one in candidates], axis=0)
+    print(json.dumps({"seconds": totals.tolist()}))
 
 
 if __name__ == "__main__":

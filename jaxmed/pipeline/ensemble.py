@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from PIL.Image import Image
 
+from jaxmed import hardware
 from jaxmed.data import Listing, Source, check_readable, describe_skipped, list_images
 from jaxmed.data.record import Stored
 from jaxmed.errors import JaxmedError, lookup
@@ -51,12 +52,15 @@ class Ensemble:
         self, sources: Sequence[Source], progress: Progress = SILENT
     ) -> dict[str, Float[np.ndarray, "image class"]]:
         """Return each member's own probabilities."""
+        few = len(sources) < hardware.cores()
 
         def encode(name: str, model: Model) -> Iterator[np.ndarray]:
-            with progress.stage(f"{name}: predicting", len(sources)) as advance:
+            with (SILENT if few else progress).stage(
+                f"{name}: predicting", len(sources)
+            ) as advance:
                 yield from model.encoder.encode(sources, model.views, advance)
 
-        return classify(self.members, encode)
+        return classify(self.members, encode, at_once=few)
 
     def explain(self, image: Any, label: str) -> dict[str, Float[np.ndarray, "height width"]]:
         """Return Grad-CAM for a class, from 0 to 1: the ``ensemble``'s, and each member's.

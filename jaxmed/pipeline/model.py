@@ -156,17 +156,25 @@ class Model:
 
 
 def classify(
-    models: Mapping[str, Model], encode: Callable[[str, Model], Iterable[np.ndarray]]
+    models: Mapping[str, Model],
+    encode: Callable[[str, Model], Iterable[np.ndarray]],
+    at_once: bool = False,
 ) -> dict[str, Float[np.ndarray, "image class"]]:
-    """Return each model's probabilities. ``encode`` is called once for models that share it."""
+    """Return each model's probabilities. ``encode`` is called once for models that share it.
+
+    Working on all the encoders ``at_once`` suits images that are too few to fill the cores.
+    """
     teams: dict[tuple[Encoder, Views], list[str]] = {}
     for name, model in models.items():
         teams.setdefault((model.encoder, model.views), []).append(name)
     parts: dict[str, list[np.ndarray]] = {name: [] for name in models}
-    for names in teams.values():
+
+    def vote(names: list[str]) -> None:
         for batch in batches(encode(names[0], models[names[0]])):
             for name in names:
                 parts[name].append(models[name].probabilities(batch))
+
+    list((hardware.thread_map if at_once else map)(vote, teams.values()))
     return {name: np.concatenate(votes) for name, votes in parts.items()}
 
 
