@@ -2,7 +2,8 @@
 
     python benchmarks/cnn_search.py MANIFEST --peers PYTHON
 
-Both sides search one space on the same pixels and batches. Ours gives up at twice the peer's time.
+Both sides search one space, from the same weights and on the same pixels and batches. Ours gives up
+at twice the peer's time.
 """
 
 import argparse
@@ -19,10 +20,11 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import nnx
 from peer_process import PEERS, run, spread
 
 from jaxmed.data import read_dataset, split_dataset
-from jaxmed.models import NETWORKS
+from jaxmed.models import LVM, NETWORKS, get_weights
 from jaxmed.progress import SILENT
 from jaxmed.search import Choice, Log, Real, Search
 from jaxmed.search.networks import search_networks
@@ -35,6 +37,7 @@ RANGES = {"learning_rate": (1e-4, 1e-2), "dropout": (0.1, 0.5)}
 PROBE = {"learning_rate": 5e-4, "dropout": 0.3} | {name: max(own) for name, own in CHOICES.items()}
 SPACE = {"learning_rate": Log(*RANGES["learning_rate"]), "dropout": Real(*RANGES["dropout"])}
 SPACE |= {name: Choice(*own) for name, own in CHOICES.items()}
+SIZES = [dict(zip(CHOICES, own, strict=True)) for own in itertools.product(*CHOICES.values())]
 
 
 class Racer(Trainer):
@@ -68,16 +71,16 @@ def main(manifest: Path, peers: str, folder: Path) -> None:
         key = jax.random.key(seed)
         racer = Racer(NETWORKS["lvm"], *sets.values(), classes, candidate(PROBE), key=key)
         if not seed:
-            sizes = [
-                dict(zip(CHOICES, own, strict=True)) for own in itertools.product(*CHOICES.values())
-            ]
             began = time.perf_counter()
-            racer.score([candidate(PROBE | own) for own in sizes], Stage(1))
+            racer.score([candidate(PROBE | own) for own in SIZES], Stage(1))
             print(f"compiling for every size, once: {time.perf_counter() - began:.0f} s")
         arrays = {name: racer.preparation(one.inputs[:, 0]) for name, one in sets.items()}
         arrays |= {f"{name}_labels": one.labels.astype(int) for name, one in sets.items()}
         epochs = [draw_epoch(sets["training"], key, number).images for number in range(EPOCHS)]
         np.savez(folder / "arrays.npz", **arrays, epochs=epochs)
+        for own in SIZES:
+            start = LVM((SIDE, SIDE, 3), classes, **own, units=FIXED["units"], rngs=nnx.Rngs(key))
+            np.savez(folder / " ".join(map(str, own.values())), **get_weights(start))
         job = {
             "seed": seed,
             "trials": TRIALS,

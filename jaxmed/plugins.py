@@ -2,13 +2,7 @@
 
 import functools
 import importlib.util
-import inspect
-import re
 import sys
-import zlib
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from numbers import Number
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -30,42 +24,6 @@ def load_reference(reference: str) -> Any:
     if not hasattr(module, name):
         raise JaxmedError(f"{file} defines no {name}")
     return getattr(module, name)
-
-
-def parameters(build: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    """Read a signature past NNX's metaclass, which claims to take anything."""
-    if isinstance(build, functools.partial):
-        return parameters(build.func)
-    if isinstance(build, type):
-        build = functools.partial(build.__init__, None)  # type: ignore[misc]
-    return inspect.signature(build).parameters
-
-
-def fingerprint(definition: Any, depth: int = 2) -> str:
-    """Return a name, and a hash of the source and of the constants and functions that it reads."""
-    read: list[Any] = []
-    if isinstance(definition, functools.partial):
-        read = [definition.func, *definition.args, *definition.keywords.values()]
-    elif inspect.isfunction(definition):
-        nonlocals, globals_, *_ = inspect.getclosurevars(definition)
-        read = [value for _, value in sorted({**globals_, **nonlocals}.items())]
-        read += [*(definition.__defaults__ or ()), repr(definition.__code__.co_code)]
-    parts = [fingerprint(one, depth - 1) for one in read if callable(one) and depth]
-    parts += [stable_repr(one) for one in read if isinstance(one, str | Number | tuple)]
-    parts += [
-        str(zlib.crc32(one.tobytes()))
-        for one in read
-        if hasattr(one, "tobytes") and not callable(one)
-    ]
-    with suppress(OSError, TypeError):
-        parts.append(inspect.getsource(definition))
-    name = getattr(definition, "__name__", type(definition).__name__)
-    return f"{name} {zlib.crc32(ascii(parts).encode()):08x}"
-
-
-def stable_repr(value: Any) -> str:
-    """Leave out the addresses, which differ in each process."""
-    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 import functools
 from collections import Counter
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -106,18 +107,9 @@ def test_an_interrupted_search_carries_on(tmp_path, monkeypatch):
         patch.setattr(nnx.BatchNorm, "__call__", lambda self, x: x)
         with pytest.raises(JaxmedError, match="differs in module"):
             run(*SETS)
-    monkeypatch.setattr(step, "start", counted := Counted(step.start))
-    assert (run(*SETS).loss, counted.calls) == (unbroken.loss, 1)
+    monkeypatch.setattr(step, "start", counted := Mock(wraps=step.start))
+    assert (run(*SETS).loss, counted.call_count) == (unbroken.loss, 1)
     assert not any(tmp_path.iterdir())
-
-
-class Counted:
-    def __init__(self, function):
-        self.function, self.calls = function, 0
-
-    def __call__(self, *arguments):
-        self.calls += 1
-        return self.function(*arguments)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Optuna's TPE with its median pruner, on PyTorch, with a trial on each core."""
 
 import json
-import math
 import os
 import sys
 import time
@@ -10,33 +9,22 @@ from pathlib import Path
 import numpy as np
 import optuna
 import torch
-from torch_networks import Weights, adam, descend, logits, own_layout
+from torch_networks import adam, descend, logits, own_layout
 
 FOLDER = Path(sys.argv[1])
 JOB = json.loads((FOLDER / "job.json").read_text())
-DATA = {name: torch.tensor(array) for name, array in np.load(FOLDER / "arrays.npz").items()}
+STARTS = {
+    file.stem: {name: torch.tensor(array) for name, array in np.load(file).items()}
+    for file in FOLDER.glob("*.npz")
+}
+DATA = STARTS.pop("arrays")
 torch.set_flush_denormal(True)
 torch.set_num_threads(1)
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def draw(filters: list[int]) -> Weights:
-    side, units = DATA["training"].shape[1] // 8, JOB["units"]
-    shapes = {f"blocks/{i}": (3, 3, [3, *filters][i], filters[i]) for i in range(3)}
-    shapes |= {
-        "head/hidden": (side, side, filters[2], units),
-        "head/output": (units, JOB["classes"]),
-    }
-    weights = {}
-    for name, shape in shapes.items():
-        reach = math.sqrt(3 / math.prod(shape[:-1]))
-        weights[f"{name}/kernel"] = torch.empty(shape).uniform_(-reach, reach)
-        weights[f"{name}/bias"] = torch.zeros(shape[-1])
-    return own_layout(weights)
-
-
 def train(values: dict, trial: optuna.Trial | None = None) -> float:
-    weights = draw([values[f"filters{i}"] for i in (1, 2, 3)])
+    weights = own_layout(STARTS[" ".join(str(values[name]) for name in JOB["choices"])])
     optimizer = adam(weights, values["learning_rate"])
     for epoch, order in enumerate(DATA["epochs"]):
         for rows in order.split(JOB["batch_size"]):

@@ -11,9 +11,9 @@ from flax import linen, nnx, traverse_util
 from jaxtyping import Array, ArrayLike
 
 from jaxmed.errors import JaxmedError
+from jaxmed.introspection import parameters
 from jaxmed.models.layers import Dropout, Keys, Logits
 from jaxmed.models.norms import Rows
-from jaxmed.plugins import parameters
 
 # The usual names of a call's flag, each with its value in training.
 FLAGS = {"train": True, "training": True, "is_training": True, "deterministic": False}

@@ -15,10 +15,9 @@ from jaxmed.errors import JaxmedError
 from jaxmed.optim import OPTIMIZERS, optimizer_name
 from jaxmed.pipeline.settings import Settings
 from jaxmed.plugins import is_reference
-from jaxmed.recipes import Budget, Member, Recipe, like
-from jaxmed.recipes.tables import from_table, read_fields, to_table
-
-Table = Mapping[str, Any]
+from jaxmed.recipes import Member
+from jaxmed.recipes.custom import Table, custom_recipe
+from jaxmed.recipes.tables import read_fields, to_table
 
 SETTINGS = typing.get_type_hints(Settings) | {"members": Mapping[str, Table], "data": Table}
 SETTINGS["positive"] = str | int | Sequence[str | int]
@@ -42,7 +41,7 @@ def resolve(
         if own.pop("members", None) is not None:
             if "recipe" in own | given:
                 raise JaxmedError("it has members of its own, so no recipe can be named too")
-            own["recipe"] = _recipe(table["members"])
+            own["recipe"] = custom_recipe(table["members"])
         for values, name in [(own, "recipe"), (own, "optimizer"), (reading, "labels")]:
             if name in values and (name == "labels" or is_reference(str(values[name]))):
                 values[name] = str(file.parent / Path(values[name]).expanduser())
@@ -84,30 +83,3 @@ def _anchored(member: Member) -> Member:
     if is_reference(name):
         name = str(Path(name).expanduser().absolute())
     return replace(member, search=replace(member.search, optimizer=name))
-
-
-def _recipe(tables: Mapping[str, Table]) -> Recipe:
-    def custom(budget: Budget) -> tuple[Member, ...]:
-        return tuple(_member(name, dict(table), budget) for name, table in tables.items())
-
-    return custom
-
-
-def _member(name: str, table: dict[str, Any], budget: Budget) -> Member:
-    """``fixed`` and ``space`` add to those of the member that it is like, and oust each other."""
-    where, hints = f"members.{name}", typing.get_type_hints(Member) | {"like": str}
-    read_fields(
-        hints, {key: table[key] for key in table if key == "like" or key not in hints}, where, {}
-    )
-    base = like(table.pop("like"), budget) if "like" in table else None
-    member = from_table(Member, table | {"name": name}, where, base)
-    if both := table.get("fixed", {}).keys() & table.get("space", {}):
-        raise JaxmedError(f"{where} has {min(both)} both fixed and in its space")
-    if base is None or base.network != member.network:
-        return replace(member, **{part: {} for part in ("fixed", "space") if part not in table})  # type: ignore[arg-type]
-
-    def merged(part: str, other: str) -> dict[str, Any]:
-        values = {} if table.get(part) == {} else {**getattr(base, part), **getattr(member, part)}
-        return {key: value for key, value in values.items() if key not in table.get(other, {})}
-
-    return replace(member, fixed=merged("fixed", "space"), space=merged("space", "fixed"))

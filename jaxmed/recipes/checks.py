@@ -1,15 +1,14 @@
 """What can be said against a recipe before anything is loaded."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 from jaxmed.data.preprocessing import STEPS
 from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.introspection import parameters, takes_anything
 from jaxmed.models import NETWORKS, TRUNKS
-from jaxmed.plugins import parameters
 from jaxmed.recipes.member import Member
 from jaxmed.search.space import extremes
 from jaxmed.training import Candidate
@@ -31,13 +30,14 @@ def check_members(members: Sequence[Member]) -> None:
     for member in members:
         try:
             _check(member)
+            _check_network(member)
         except JaxmedError as error:
             raise JaxmedError(f"{member.name}: {error}") from error
 
 
 def _check(member: Member) -> None:
-    if not re.fullmatch(r"\w[\w ()+-]*", member.name) or member.name == "ensemble":
-        raise JaxmedError("a member's name takes letters, digits and dashes, and is not 'ensemble'")
+    if member.name in ("", "ensemble") or "/" in member.name:
+        raise JaxmedError("a member's name cannot be blank or 'ensemble', or hold a slash")
     if member.trunk:
         least = lookup(TRUNKS, member.trunk, "trunk").least_size
         if member.image_size < least:
@@ -54,12 +54,16 @@ def _check(member: Member) -> None:
     for step, arguments in member.preprocessing.items():
         _check_arguments(_defaults(lookup(STEPS, step, "preprocessing step"), 1), arguments)
 
+
+def _check_network(member: Member) -> None:
     network = lookup(NETWORKS, member.network, "network")
     if network.reconstructs:
         raise JaxmedError(f"{member.network} is no classifier")
     if member.network in ("vitnet", "fine-tuned") and not member.trunk:
         raise JaxmedError(f"{member.network} needs a trunk")
     defaults = _defaults(Candidate, 0) | _defaults(network.module, 2)
+    if takes_anything(network.module):
+        defaults = dict.fromkeys([*member.fixed, *member.space]) | defaults
     if member.autoencoder:
         own = _defaults(Candidate, 0) | _defaults(NETWORKS["unet"].module, 2)
         _check_arguments(own, member.autoencoder.hyperparameters)

@@ -17,10 +17,10 @@ from jaxtyping import Array, Float, Key
 
 from jaxmed import draws, hardware
 from jaxmed.errors import JaxmedError
+from jaxmed.introspection import fingerprint
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, Run, generation_keys
 from jaxmed.optim.solve import rehearse, trace_objective
-from jaxmed.plugins import fingerprint
 from jaxmed.progress import SILENT, Advance, Progress
 from jaxmed.search.problem import Problem
 

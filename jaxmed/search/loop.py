@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxmed.errors import JaxmedError, check_whole
+from jaxmed.introspection import fingerprint
 from jaxmed.optim import Algorithm, AskTell, find_optimizer
 from jaxmed.optim.solve import rehearse
-from jaxmed.plugins import fingerprint
 from jaxmed.search.space import Space, decode
 
 

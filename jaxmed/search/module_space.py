@@ -9,8 +9,8 @@ import numpy as np
 from flax import linen, nnx
 
 from jaxmed.errors import JaxmedError, lookup
+from jaxmed.introspection import parameters, takes_anything
 from jaxmed.models.foreign import Foreign
-from jaxmed.plugins import parameters
 from jaxmed.search.space import Choice, Dimension, decode
 from jaxmed.training import Candidate
 from jaxmed.training.candidate import OWN
@@ -24,12 +24,12 @@ class ModuleSpace:
     ) -> None:
         if isinstance(module, nnx.Module | linen.Module) or not callable(module):
             raise JaxmedError("tune builds the module itself: give its class, or a function")
-        self._module, taken = module, parameters(module)
+        self._module = module
         for name in static:
             lookup(space, name, "static dimension")
-        if not any(one.kind is one.VAR_KEYWORD for one in taken.values()):
+        if not takes_anything(module):
             for name in space:
-                lookup(dict.fromkeys([*taken, *OWN]), name, "hyperparameter")
+                lookup(dict.fromkeys([*parameters(module), *OWN]), name, "hyperparameter")
         self._constants = {n: v for n, v in space.items() if not isinstance(v, Dimension)}
         self._options = {
             name: one.options

@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike
 
 from jaxmed import hosts
 from jaxmed.errors import JaxmedError, check_whole
+from jaxmed.introspection import stable_repr
 from jaxmed.locks import locked
 from jaxmed.models import Network, set_weights
 from jaxmed.models.foreign import Foreign
 from jaxmed.optim import Algorithm
-from jaxmed.plugins import stable_repr
 from jaxmed.progress import SILENT, Progress
 from jaxmed.search.loop import Search, Trial, best_trial
 from jaxmed.search.module_space import ModuleSpace
