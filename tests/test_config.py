@@ -72,6 +72,7 @@ def test_a_file_from_notepad_reads_the_same(read):
         ("[1e-4, 1e-3]", "[1e-4]", r"must be \[low, high\]"),
         ("woaenet/lvm", "woaenet", "several members"),
         ('like = "woaenet/lvm"', "", "needs network"),
+        (OWN, "", "no settings"),
         ("seed = 4", 'recipe = "auto"', "members of its own"),
     ],
 )

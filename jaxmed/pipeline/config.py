@@ -34,7 +34,8 @@ def resolve(
         return Settings(**given), dict(options)
     file = Path(config).expanduser()
     try:
-        table = tomllib.loads(file.read_text("utf-8-sig"))
+        if not (table := tomllib.loads(file.read_text("utf-8-sig"))):
+            raise JaxmedError("it has no settings")
         own = read_fields(SETTINGS, table, "", {})
         own.pop("data", None)
         reading = read_fields(DATA, table.get("data", {}), "data", {})
