@@ -20,6 +20,7 @@ from jaxmed.models import (
     DenseNetBC,
     UNet,
     convolution,
+    cpu_convolution,
     get_weights,
     load_trunk,
 )
@@ -104,7 +105,7 @@ def test_convolution_matches_jax(window, stride, padded, form):
 
 @pytest.mark.parametrize("padded", [True, False])
 def test_winograd_matches_jax_on_ragged_tiles(padded, monkeypatch):
-    monkeypatch.setattr(convolution, "WINOGRAD_PRODUCTS", 0)
+    monkeypatch.setattr(cpu_convolution, "WINOGRAD_PRODUCTS", 0)
     rng = np.random.default_rng(0)
     x, kernel = (rng.normal(0, 0.1, s).astype("f") for s in [(2, 27, 21, 24), (3, 3, 24, 25)])
     both = [functools.partial(f, padded=padded) for f in (convolve, plain_convolve)]

@@ -11,8 +11,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from jaxmed.models import winograd
-from jaxmed.models.convolution import WINOGRAD_CHANNELS, convolve, depthwise
+from jaxmed.models.convolution import convolve, depthwise, transform
+from jaxmed.models.kernels import project
 from jaxmed.models.layers import fan_in_uniform
 from jaxmed.models.maps import Maps, everywhere
 from jaxmed.models.weights import M
@@ -24,10 +24,6 @@ def zeros(*shape: int) -> nnx.Param:
 
 def _kernel(shape: tuple[int, ...], rngs: nnx.Rngs | None) -> nnx.Param:
     return zeros(*shape) if rngs is None else nnx.Param(fan_in_uniform(rngs.params(), shape))
-
-
-def _project(x: Float[Array, "... inner"], kernel: Array) -> Float[Array, "... outer"]:
-    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], -1)
 
 
 class Conv(nnx.Module):
@@ -52,27 +48,19 @@ class Conv(nnx.Module):
         self.kernel = _kernel((*window, channels, filters), rngs)
         self.bias = zeros(filters) if bias else None
         self.stride, self.padded, self.tile = stride, padded, tile
-        self.spread: Any = nnx.data(None)
+        self.transformed: Any = nnx.data(None)
 
     def __call__(self, x: Maps) -> Maps:
-        kernel = self.kernel[...]
-        if kernel.shape[:2] == (1, 1):
-            x = _project(x[:, :: self.stride, :: self.stride], kernel[0, 0])
-        elif self.spread is not None and min(x.shape[1:3]) > 2 * self.tile:
-            x = winograd.convolve(x, self.spread, int(self.padded))
-        else:
-            x = convolve(x, kernel, self.stride, self.padded)
+        x = convolve(x, self.kernel[...], self.stride, self.padded, self.transformed)
         return x if self.bias is None else x + everywhere(self.bias[...], x)
 
 
 def freeze(module: M) -> M:
-    """Return a copy that is faster on a CPU, and in which the 3 × 3 kernels no longer train."""
+    """Return a copy that is faster for inference, and whose convolutions must not be trained."""
     frozen = jax.tree.map(lambda leaf: leaf, module)
     for _, layer in nnx.iter_modules(frozen):
-        if isinstance(layer, Conv) and (*layer.kernel.shape[:2], layer.stride) == (3, 3, 1):
-            kernel = np.asarray(layer.kernel.get_value())
-            if min(kernel.shape[2:]) >= WINOGRAD_CHANNELS:
-                layer.spread = jax.device_put(winograd.spread(kernel, layer.tile))
+        if isinstance(layer, Conv):
+            layer.transformed = transform(layer.kernel.get_value(), layer.stride, layer.tile)
     return frozen
 
 
@@ -94,4 +82,4 @@ class Linear(nnx.Module):
         self.kernel, self.bias = _kernel((inner, outer), rngs), zeros(outer)
 
     def __call__(self, x: Float[Array, "... inner"]) -> Float[Array, "... outer"]:
-        return _project(x, self.kernel[...]) + self.bias[...]
+        return project(x, self.kernel[...]) + self.bias[...]

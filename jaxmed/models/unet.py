@@ -62,9 +62,8 @@ class UNet(nnx.Module):
     def __call__(self, x: Maps, keys: Keys = None) -> Maps:
         kept = jnp.ones((len(x), len(self.ups)), bool)
         if keys is not None:
-            x = x + self.noise[...] * 2**0.5 * lax.erf_inv(
-                2 * uniform_each(keys, x.shape[1:], stream=1) - 1
-            )
+            signed = 2 * uniform_each(keys, x.shape[1:], stream=1) - 1
+            x = (x + self.noise[...] * 2**0.5 * lax.erf_inv(signed)).astype(x.dtype)
             kept = uniform_each(keys, kept.shape[1:], stream=2) >= self.dropout[...]
         *skips, x = self.encoder(x)
         for up, conv, skip, keep in zip(self.ups, self.convs, skips[::-1], kept.T, strict=True):

@@ -52,9 +52,13 @@ def spread(kernel: Any, tile: int = 4) -> Spread:
     return (_spreader(tile) @ flat).reshape(-1, *kernel.shape[2:])
 
 
+def tile_side(kernel: Spread) -> int:
+    return math.isqrt(len(kernel)) - 2
+
+
 @functools.partial(jax.jit, static_argnums=2)
 def convolve(x: Maps, kernel: Spread, margin: int) -> Maps:
-    tile = math.isqrt(len(kernel)) - 2
+    tile = tile_side(kernel)
     height, width = (side + 2 * margin - 2 for side in x.shape[1:3])
     rows = -(-height // tile)
     numbers = len(x) * height * width * sum(kernel.shape[1:])

@@ -143,7 +143,7 @@ class Encoder:
 
     @functools.cached_property
     def _features(self) -> Any:
-        trunk = freeze(self.trunk) if self.trunk is not None and hardware.on_cpu() else self.trunk
+        trunk = self.trunk and freeze(self.trunk)
         weights, structure = jax.tree.flatten(trunk)
         return functools.partial(_trunk_program(structure, self._deep), weights)
 
