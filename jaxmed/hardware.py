@@ -1,8 +1,11 @@
 """What jaxmed asks of the machine it runs on."""
 
+import ctypes
 import functools
+import itertools
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -19,6 +22,17 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def device_kind() -> str:
+    """Name the model of the device, such as ``"NVIDIA H100 80GB HBM3"`` or ``"cpu"``."""
+    return jax.local_devices()[0].device_kind
+
+
+def has_fast_bfloat16() -> bool:
+    """Say whether this is an accelerator with bfloat16 units. NVIDIA's have them from Ampere on."""
+    device = jax.local_devices()[0]
+    return float(device.compute_capability) >= 8 if _is_nvidia(device) else not on_cpu()
+
+
 def cores() -> int:
     """Count the cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
@@ -28,7 +42,7 @@ def cores() -> int:
 
 def describe() -> str:
     """Name what the work runs on."""
-    count, kind = jax.local_device_count(), jax.local_devices()[0].device_kind
+    count, kind = jax.local_device_count(), device_kind()
     own = f"{count} × {kind}" if count > 1 else kind
     if on_cpu() and count == 1:
         own = f"the CPU, with {cores()} core{'s' * (cores() > 1)}"
@@ -36,25 +50,22 @@ def describe() -> str:
 
 
 def mesh(devices: int) -> jax.sharding.Mesh:
-    """Line up so many local devices, along the axis that a population is sharded over."""
-    return jax.sharding.Mesh(jax.local_devices()[:devices], ("population",))
+    """Line up so many local devices, along the one axis that work is sharded over."""
+    return jax.sharding.Mesh(jax.local_devices()[:devices], ("devices",))
 
 
-def device_bytes() -> int:
-    """Return the memory to plan for: the accelerator's own, or a modest share of a host's."""
-    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 4 << 30)
+def free_bytes() -> int:
+    """Return the memory that this process could still take, on the device that has least."""
+    import psutil
+
+    if on_cpu():
+        return psutil.virtual_memory().available
+    return min(map(_free_on_accelerator, jax.local_devices()))
 
 
 def example_bytes() -> int:
     """Return the room on the device for training data. More than this is streamed."""
-    return device_bytes() // 8
-
-
-def free_bytes() -> int:
-    """Return the most memory that a job could take on the device."""
-    import psutil
-
-    return psutil.virtual_memory().available if on_cpu() else device_bytes()
+    return 512 << 20 if on_cpu() else free_bytes() // 8
 
 
 @functools.cache
@@ -70,19 +81,27 @@ def flop_rate() -> float:
 
 
 def thread_map(
-    function: Callable[[T], R], items: Iterable[T], workers: int | None = None
+    function: Callable[[T], R],
+    items: Iterable[T],
+    workers: int | None = None,
+    ahead: int | None = None,
 ) -> Iterator[R]:
-    """Map over ``items`` in order, from a thread for each core. XLA and Pillow release the GIL."""
+    """Map over ``items`` in order, from a thread for each core. XLA and Pillow release the GIL.
+
+    At most ``ahead`` items are begun before their results are asked for. By default, all are.
+    """
     pool = ThreadPoolExecutor(workers or cores())
     try:
-        yield from pool.map(function, items)
+        futures = (pool.submit(function, item) for item in items)
+        pending = deque(itertools.islice(futures, ahead))
+        while pending:
+            pending.extend(itertools.islice(futures, 1))
+            yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def program(
-    function: Callable[..., R], *, one_core: bool = False, **options: Any
-) -> Callable[..., R]:
+def program(function: Callable[..., Any], *, one_core: bool = False, **options: Any) -> Any:
     """Like ``jax.jit``, for a whole program that is never called under another transformation.
 
     Each program carries its own CPU tuning, so that no global setting changes: vectors at full
@@ -116,3 +135,31 @@ def unfused(function: Callable[..., Array]) -> Callable[..., Array]:
         return set_xla_metadata(compiled(*arguments), inlineable="false")
 
     return call
+
+
+def _is_nvidia(device: Any) -> bool:
+    return "cuda" in device.client.platform_version
+
+
+def _free_on_accelerator(device: Any) -> int:
+    """JAX knows its own limit and use. Only the driver knows what other programs have taken."""
+    own = device.memory_stats() or {}
+    used = own.get("bytes_in_use", 0)
+    if not _is_nvidia(device):
+        return own["bytes_limit"] - used
+    reachable = own.get("pool_bytes", used) + _unclaimed_bytes(device.local_hardware_id)
+    return min(own.get("bytes_limit", reachable), reachable) - used
+
+
+def _unclaimed_bytes(card: int) -> int:
+    """Ask CUDA's driver, in the context that JAX already holds on that card."""
+    cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), card)
+    cuda.cuCtxPushCurrent_v2(context)
+    status = cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+    cuda.cuCtxPopCurrent_v2(None)
+    cuda.cuDevicePrimaryCtxRelease_v2(card)
+    if status:
+        raise OSError(f"cannot read the free memory of GPU {card}: CUDA error {status}")
+    return free.value

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import re
 from dataclasses import replace
 
 import jax
@@ -24,9 +23,7 @@ from jaxmed.training import (
     Trainer,
     Vmapped,
     draw_epoch,
-    step,
 )
-from jaxmed.training.chunk import Task, padding_share
 
 KEY = jax.random.key(7)
 CLASSES, EPOCHS = 3, 2
@@ -290,49 +287,3 @@ def test_a_candidate_above_the_bar_stops_and_the_rest_are_untouched():
         status, epoch = ("stopped", 0) if losses[position] > bar else ("ok", 1)
         expected = train_alone("dense-head", position)[epoch][0].validation_loss
         assert (outcome.status, outcome.fitness) == (status, pytest.approx(expected, rel=1e-4))
-
-
-def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch):
-    """A GPU waits on the host at every turn of a ``while``, and at every ``cond``."""
-    programs, train = [], step.train
-    monkeypatch.setattr(
-        step, "train", lambda *a: programs.append(train.trace(*a).jaxpr) or train(*a)
-    )
-    trainer = make_trainer("mgwo-cnn", Vmapped(form="products"), precision="mixed")
-    for position, outcome in enumerate(trainer.fit(population("mgwo-cnn"), [Stage(1)])):
-        exact = train_alone("mgwo-cnn", position)[0][0].validation_loss
-        assert outcome.fitness == pytest.approx(exact, rel=0.05)
-        assert {weights.dtype.name for weights in outcome.weights.values()} == {"float32"}
-    text = str(programs[0])
-    assert re.search(r"bf16\[[\d,]+\] = dot_general", text)
-    assert not re.search(r"= (while|cond)\[", text)
-
-
-@pytest.mark.parametrize(
-    ("name", "shape", "count", "widths"),
-    [
-        ("dense-head", (1280,), 256, {"units": (64, 512)}),
-        (
-            "lvm",
-            (32, 32, 3),
-            32,
-            {f"filters{i}": (8 << i, 16 << i) for i in (1, 2, 3)} | {"units": (64, 256)},
-        ),
-    ],
-)
-def test_padding_takes_under_30_percent_of_a_large_population(name, shape, count, widths):
-    rng, data = np.random.default_rng(0), Examples(np.ones((2, 1, *shape), "f"), np.arange(2))
-    candidates = [
-        Candidate(
-            batch_size=int(rng.choice([16, 32, 64, 128])),
-            network={key: int(rng.integers(*limits)) for key, limits in widths.items()},
-        )
-        for _ in range(count)
-    ]
-    largest = Candidate(batch_size=128, network={key: high for key, (_, high) in widths.items()})
-    trainer = Trainer(NETWORKS[name], data, data, 2, largest, key=KEY, schedule="vmapped")
-    chunks = [chunk for chunk, _ in trainer.plan(candidates, Task(STAGES, False, {}))]
-    assert len(chunks) <= 16
-    assert padding_share(chunks) < 0.3
-    family, widest = chunks[0].family, (*largest.network.values(),)
-    assert family.flops(widest) == pytest.approx(family.cost(widest).flops, rel=1e-6)

@@ -125,7 +125,7 @@ class _Run(NamedTuple):
         members = [member.sized(len(dataset)) for member in settings.members()]
         loaded = load_members(members, weights, progress)
         announce(dataset, last, progress, outer)
-        forecast([*filter(None, loaded)], dataset, splits, settings.schedule, progress)
+        forecast([*filter(None, loaded)], dataset, splits, settings, progress)
         return cls(Job(dataset, loaded, sick, settings, progress), members, {**outer, "": last})
 
     def complete(

@@ -12,12 +12,14 @@ from jaxmed.data import Dataset, Split
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.models import NETWORKS
 from jaxmed.pipeline.loading import Loaded
+from jaxmed.pipeline.settings import Settings
 from jaxmed.progress import Progress
+from jaxmed.recipes import Member
 from jaxmed.search import decode
-from jaxmed.training import Candidate, Stage, Views, cache_folder, find_schedule
+from jaxmed.training import Candidate, Stage, Views, cache_folder, find_schedule, memory
 from jaxmed.training.cost import Cost
 from jaxmed.training.family import Family
-from jaxmed.training.schedules import footprint
+from jaxmed.training.schedules import is_mixed
 
 # A rough model of time, fitted to runs on a CPU, in operations of a large matrix product.
 ENCODED_NUMBER, TRAINED_NUMBER, WEIGHT_UPDATE = 20, 70, 100
@@ -26,7 +28,6 @@ PROGRAM_SECONDS = 2
 
 class Needs(NamedTuple):
     seconds: float
-    memory: int
     disk: int
 
 
@@ -34,7 +35,7 @@ def forecast(
     members: Sequence[Loaded],
     dataset: Dataset,
     splits: Sequence[Split],
-    schedule: str | None,
+    settings: Settings,
     progress: Progress,
 ) -> None:
     """Note the time that the run may take, or refuse one that the machine cannot hold."""
@@ -43,7 +44,7 @@ def forecast(
     for one in members:
         name, encodes = one.member.name, owners[one.encoder] is one
         try:
-            needs[name] = member_needs(one, dataset, splits, schedule, encodes)
+            needs[name] = member_needs(one, dataset, splits, encodes)
         except JaxmedError:
             raise
         except (TypeError, ValueError) as error:  # This is the first trace of a user's recipe.
@@ -51,14 +52,7 @@ def forecast(
             raise JaxmedError(
                 f"{name}: {one.member.network} cannot read {source}: {error}"
             ) from error
-    for (member, *_), (_, memory, _) in zip(members, needs.values(), strict=True):
-        if memory > (free := hardware.free_bytes()):
-            size = max(int(member.image_size * math.sqrt(0.8 * free / memory)) // 16 * 16, 32)
-            raise JaxmedError(
-                f"{member.name} needs about {_gigabytes(memory)} of memory, and {_gigabytes(free)}"
-                f" is free: lower --image-size from {member.image_size} to about {size},"
-                " or lower --budget"
-            )
+        check_memory(one, len(dataset.classes), settings)
     disk, free = sum(need.disk for need in needs.values()), shutil.disk_usage(cache_folder()).free
     if disk > free:
         raise JaxmedError(
@@ -71,12 +65,28 @@ def forecast(
     progress.note(f"On {hardware.describe()}, this should take roughly {total}{parts}, or less.")
 
 
-def member_needs(
-    loaded: Loaded, dataset: Dataset, splits: Sequence[Split], schedule: str | None, encodes: bool
-) -> Needs:
+def check_memory(loaded: Loaded, classes: int, settings: Settings) -> None:
+    """Refuse a member if its trunk, or the largest of its candidates alone, would not fit."""
+    member, free = loaded.member, hardware.free_bytes()
+    needed, schedule = free + loaded.encoder.shortfall(free), find_schedule(settings.schedule)
+    for network, largest in _largest_candidates(member).items():
+        family = Family.of(NETWORKS[network], _input_shape(loaded), classes, largest.network)
+        bucket = schedule.layout(family, family.sizes(largest), [largest], False)(largest)
+        bucket = bucket._replace(mixed=is_mixed(settings.precision))
+        if not memory.count_fitting(family, bucket, 1, free):
+            needed = max(needed, memory.step_bytes(family, bucket))
+    if needed > free:
+        size = max(int(member.image_size * math.sqrt(0.8 * free / needed)) // 16 * 16, 32)
+        raise JaxmedError(
+            f"{member.name} needs about {_gigabytes(needed)} of memory, and {_gigabytes(free)}"
+            f" is free: lower --image-size from {member.image_size} to about {size},"
+            " or lower --budget"
+        )
+
+
+def member_needs(loaded: Loaded, dataset: Dataset, splits: Sequence[Split], encodes: bool) -> Needs:
     member, encoder, _ = loaded
-    view, trunk_cost = encoder.plan()
-    shape = (view[member.reading] if member.reading else view).shape
+    (view, trunk_cost), shape = encoder.plan(), _input_shape(loaded)
     trained_on = np.concatenate([split.train for split in splits])
     validated = np.concatenate([split.validation for split in splits])
     held_out = np.concatenate([validated, *(split.test for split in splits)])
@@ -116,22 +126,24 @@ def member_needs(
     operations = views * _operations(trunk_cost, ENCODED_NUMBER)
     operations += candidates * work(member.network, middling, member.audition())
     operations += sum(work(member.network, middling, stage) for stage in member.stages)
-    trained = {member.network: member.largest()}
     if member.autoencoder is not None:
-        trained["unet"] = Candidate.of(member.autoencoder.hyperparameters)
-        operations += work("unet", trained["unet"], member.autoencoder.stage)
-
-    memory = 4 * trunk_cost.numbers // 8  # Inference holds a few layers' worth at a time.
-    for network, largest in trained.items():
-        own = family(network, largest)
-        bucket = find_schedule(schedule).layout(own, own.sizes(largest), [largest], False)(largest)
-        memory = max(memory, footprint(own, bucket.widths, bucket.rows))
+        operations += work("unet", _largest_candidates(member)["unet"], member.autoencoder.stage)
     programs = 2 * len(member.stages) + math.sqrt(candidates) + 2 * len(splits)
-    return Needs(
-        operations / hardware.flop_rate() + programs * PROGRAM_SECONDS,
-        memory,
-        views * view.nbytes,
-    )
+    seconds = operations / hardware.flop_rate() + programs * PROGRAM_SECONDS
+    return Needs(seconds, views * view.nbytes)
+
+
+def _input_shape(loaded: Loaded) -> tuple[int, ...]:
+    view, reading = loaded.encoder.plan()[0], loaded.member.reading
+    return (view[reading] if reading else view).shape
+
+
+def _largest_candidates(member: Member) -> dict[str, Candidate]:
+    """Return the largest candidate of each network that a member trains, by the network's name."""
+    largest = {member.network: member.largest()}
+    if member.autoencoder is not None:
+        largest["unet"] = Candidate.of(member.autoencoder.hyperparameters)
+    return largest
 
 
 def _operations(cost: Cost, each_number: int) -> float:

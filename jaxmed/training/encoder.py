@@ -3,15 +3,16 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import json
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import PIL
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float, UInt8, UInt32
 
 from jaxmed import hardware
 from jaxmed.data import Augmentation, Source, read_image
@@ -19,13 +20,16 @@ from jaxmed.data.preprocessing import Steps, pad_to_square, preprocess
 from jaxmed.models import Trunk, grad_cam
 from jaxmed.models.frozen import freeze
 from jaxmed.progress import SILENT, Advance, Progress, ignore
-from jaxmed.training import cache
+from jaxmed.training import cache, memory
 from jaxmed.training.cost import Cost
 
 REVISION = 1  # Raise it when the same image and settings would give other numbers.
-ACCELERATOR_BATCH = 64
 
-Pixels = Float[Array, "batch height width 3"]
+# An accelerator takes so many images at a time, or fewer if they would hold more pixels than this.
+BATCH_IMAGES, BATCH_PIXELS = 64, 64 * 224**2
+
+Bytes = UInt8[np.ndarray, "batch height width 3"]
+Pixels = Float[Array, "batch height width 3"]  # From 0 to 255.
 
 
 class Views(NamedTuple):
@@ -36,6 +40,29 @@ class Views(NamedTuple):
 
 
 PLAIN = Views()
+
+
+class _Layout(NamedTuple):
+    """A ``batch`` is divided among the ``devices``, and so many ``workers`` each have one."""
+
+    batch: int
+    devices: int
+    workers: int
+
+    @classmethod
+    def choose(cls, image_size: int) -> "_Layout":
+        """A core is fastest on one image. An accelerator gets a batch while the next is sent."""
+        if hardware.on_cpu():
+            return cls(1, 1, hardware.cores())
+        each = min(max(BATCH_PIXELS // image_size**2, 1), BATCH_IMAGES)
+        return cls(each * jax.local_device_count(), jax.local_device_count(), 2)
+
+    def upload(self, arrays: Any, divided: bool = True) -> Any:
+        """Give each device its share of a batch, or else a whole copy."""
+        if self.devices == 1:
+            return jax.device_put(arrays)
+        axes = jax.P("devices") if divided else jax.P()
+        return jax.device_put(arrays, jax.NamedSharding(hardware.mesh(self.devices), axes))
 
 
 class Encoder:
@@ -54,7 +81,8 @@ class Encoder:
         self._weights, structure = jax.tree.flatten(trunk)
         self._trunk_cam = functools.partial(_trunk_cam, structure, self._weights)
         self._preprocess = _preprocessing_program(json.dumps(self._steps))
-        self._batch = 1 if hardware.on_cpu() else ACCELERATOR_BATCH
+        self._precision = jax.default_matmul_precision.value
+        self._layout = _Layout.choose(image_size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder, (self.trunk, self.image_size, self._steps, self._deep)
@@ -64,10 +92,16 @@ class Encoder:
         shape = (self.image_size, self.image_size, 3)
         if self.trunk is None:
             return np.zeros(shape, np.float16 if self._steps else np.uint8), Cost(0, 0)
-        pixels = jax.ShapeDtypeStruct((self._batch, *shape), np.float32)
-        traced = self._features.func.trace(*self._features.args, pixels)
+        traced = self._trace(1)
         view = _packed(jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), traced.out_info))[0]
-        return view, Cost(*(amount // self._batch for amount in Cost.of(traced.jaxpr.jaxpr)))
+        return view, Cost.of(traced.jaxpr.jaxpr)
+
+    def shortfall(self, room: int) -> int:
+        """Return the bytes that the trunk needs beyond ``room``, as ``memory`` judges them."""
+        each = self._layout.batch // self._layout.devices
+        if 4 * each * self.plan()[1].numbers <= room:
+            return 0
+        return max(memory.program_bytes(self._trace(each).lower()) - room, 0)
 
     def count_missing(self, digests: Sequence[str], views: Views = PLAIN) -> int:
         return cache.count_missing(repr((self.identity, views)), digests)
@@ -92,21 +126,13 @@ class Encoder:
     def encode(
         self, sources: Sequence[Source], views: Views = PLAIN, advance: Advance = ignore
     ) -> Iterator[np.ndarray]:
-        """Encode without the cache. On a CPU each core takes one image at a time."""
-        batch, features = self._batch, self._features
-
-        def encode_batch(start: int) -> np.ndarray:
-            images = sources[start : start + batch]
-            pixels, plain = self._read_batch(images)
-            if self.trunk is None:
-                return plain[: len(images), None]
-            shown: list[Any] = [plain]
-            for view in range(views.augmented):
-                keys = np.array([(zlib.crc32(image), view) for image in pixels], np.uint32)
-                shown.append(_augment(views.augmentation, shown[0], keys))
-            return np.stack([_packed(features(view)) for view in shown], axis=1)[: len(images)]
-
-        for rows in hardware.thread_map(encode_batch, range(0, len(sources), batch)):
+        """Encode without the cache. The cores decode a few batches ahead of the trunk."""
+        batch, _, workers = self._layout
+        images = hardware.thread_map(self._read, sources, ahead=2 * batch * workers)
+        encode_batch = functools.partial(self._encode_batch, self.trunk and self._features, views)
+        for rows in hardware.thread_map(
+            encode_batch, _batched(images, batch), workers, 2 * workers
+        ):
             advance(len(rows))
             yield from rows
 
@@ -114,7 +140,8 @@ class Encoder:
         self, source: Source, reading: str | None, slope: np.ndarray, side: int
     ) -> Float[np.ndarray, "side side"]:
         """Return an image's Grad-CAM, given the evidence's ``slope`` along the trunk's features."""
-        return np.asarray(self._trunk_cam(reading, side, self._read_batch([source])[1][:1], slope))
+        pixels = _as_pixels(self._preprocessed(self._read(source)[None]))
+        return np.asarray(self._trunk_cam(reading, side, pixels, slope))
 
     def unpad(self, square: np.ndarray, source: Source) -> np.ndarray:
         """Stretch a map over the input so that it spans the image, without any padding."""
@@ -126,14 +153,30 @@ class Encoder:
             np.ix_(*((side - span) // 2 + np.arange(side) * span // side for span in spans))
         ]
 
-    def _read_batch(self, sources: Sequence[Source]) -> tuple[np.ndarray, np.ndarray]:
-        """Return a full batch as it was read, and as a trunk or else a network takes it."""
-        images = [self._read(source) for source in sources]
-        pixels = np.stack(images + images[-1:] * (self._batch - len(images)))
-        plain = np.asarray(self._preprocess(pixels)) if self._steps else pixels
-        if self.trunk is not None:
-            plain = plain.astype(np.float32) * (255 if self._steps else 1)
-        return pixels, plain
+    def _encode_batch(self, features: Any, views: Views, images: list[np.ndarray]) -> np.ndarray:
+        """Send the images once, as bytes. Their views are made on the device."""
+        if self.trunk is None and not self._steps:
+            return np.stack(images)[:, None]
+        full = np.stack(images + images[-1:] * (self._layout.batch - len(images)))
+        with jax.default_matmul_precision(self._precision):  # It does not pass to a new thread.
+            plain = self._preprocessed(self._layout.upload(full))
+            if self.trunk is None:
+                return np.asarray(plain)[: len(images), None]
+            pixels = _as_pixels(plain)
+            encoded = [features(pixels)]
+            for view in range(views.augmented):
+                keys = np.array([(zlib.crc32(image), view) for image in full], np.uint32)
+                encoded.append(features(_augment(views.augmentation, pixels, keys)))
+        return np.stack([*map(_packed, encoded)], axis=1)[: len(images)]
+
+    def _trace(self, batch: int) -> Any:
+        """Trace the trunk for one device."""
+        weights = [jax.ShapeDtypeStruct(w.shape, w.dtype) for w in self._features.args[0]]
+        pixels = jax.ShapeDtypeStruct((batch, self.image_size, self.image_size, 3), np.float32)
+        return self._features.func.trace(weights, pixels)
+
+    def _preprocessed(self, images: Bytes) -> Any:
+        return self._preprocess(images) if self._steps else images
 
     def _read(self, source: Source) -> np.ndarray:
         if "pad_to_square" not in self._steps:
@@ -143,17 +186,30 @@ class Encoder:
 
     @functools.cached_property
     def _features(self) -> Any:
-        trunk = self.trunk and freeze(self.trunk)
-        weights, structure = jax.tree.flatten(trunk)
+        weights, structure = jax.tree.flatten(self.trunk and freeze(self.trunk))
+        weights = self._layout.upload(weights, divided=False)
         return functools.partial(_trunk_program(structure, self._deep), weights)
 
     @functools.cached_property
     def identity(self) -> str:
-        settings = (REVISION, PIL.__version__, jax.default_backend(), self.image_size, self._steps)
-        digest = hashlib.sha256(repr((*settings, self._deep)).encode())
+        """A digest of everything but the image that the encoded numbers depend on."""
+        platform = jax.default_backend(), hardware.device_kind(), self._precision
+        trunk = self.trunk and (self.trunk.name, self.trunk.mean, self.trunk.std, self._deep)
+        settings = REVISION, PIL.__version__, platform, trunk, self.image_size, self._steps
+        digest = hashlib.sha256(repr(settings).encode())
         for array in self._weights:
             digest.update(np.asarray(array).tobytes())
         return digest.hexdigest()
+
+
+def _batched(images: Iterator[np.ndarray], size: int) -> Iterable[list[np.ndarray]]:
+    return iter(lambda: [*itertools.islice(images, size)], [])
+
+
+@functools.partial(hardware.program, one_core=True)
+def _as_pixels(images: Array) -> Pixels:
+    """Take bytes, or preprocessed values from 0 to 1."""
+    return images.astype(np.float32) * (1 if images.dtype == np.uint8 else 255)
 
 
 @functools.cache

@@ -14,8 +14,7 @@ from jaxmed.training import cache
 @functools.cache
 def faster_form() -> str:
     """The cache keeps the answer, so that a repeated run rounds as the first did."""
-    device = jax.local_devices()[0].device_kind
-    file = cache.shelf(f"form {device} {jax.__version__}") / "form"
+    file = cache.shelf(f"form {hardware.device_kind()} {jax.__version__}") / "form"
     if not file.is_file() or file.read_text("latin-1") not in convolution.FORMS:
         seconds = time_forms()
         file.write_text(min(seconds, key=seconds.__getitem__))

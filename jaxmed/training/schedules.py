@@ -9,6 +9,7 @@ import jax
 
 from jaxmed import hardware
 from jaxmed.errors import lookup
+from jaxmed.training import memory
 from jaxmed.training.candidate import Candidate
 from jaxmed.training.family import Family, Sizes
 from jaxmed.training.forms import faster_form
@@ -25,10 +26,10 @@ class Schedule(Protocol):
     ) -> Layout:
         """Choose programs for a population. A ``lasting`` choice serves later generations too."""
 
-    def lanes(self, family: Family, bucket: Bucket) -> int:
-        """Return the most candidates that one call of that program should train."""
+    def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
+        """Return how many of the ``wanted`` candidates one call of that program should train."""
 
-    def workers(self, family: Family, bucket: Bucket) -> int:
+    def workers(self, family: Family, bucket: Bucket, lanes: int) -> int:
         """Return how many such programs may run at a time."""
 
 
@@ -67,12 +68,11 @@ class Threaded:
 
         return bucket
 
-    def lanes(self, family: Family, bucket: Bucket) -> int:
+    def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
         return 1
 
-    def workers(self, family: Family, bucket: Bucket) -> int:
-        each = footprint(family, bucket.widths, bucket.rows)
-        return min(hardware.cores(), max(hardware.free_bytes() // each, 1))
+    def workers(self, family: Family, bucket: Bucket, lanes: int) -> int:
+        return max(memory.count_fitting(family, bucket, hardware.cores(), hardware.free_bytes()), 1)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Vmapped:
             padding under this share of the arithmetic.
         small_bytes: A population whose step touches less than this leaves a device idle anyway,
             and shares one program.
-        memory_share: The part of a device's memory that one call may fill.
+        memory_share: The part of a device's free memory that training may fill.
         form: ``"grouped"`` convolutions or batched matrix ``"products"``. By default, whichever
             this device was measured to run faster.
         devices: The most to use. By default, all.
@@ -105,7 +105,11 @@ class Vmapped:
             optimizers = tuple(sorted({one.optimizer for one in population}))
         devices = min(len(jax.local_devices()[: self.devices]), len(sizes))
         corners = [largest]
-        if len(sizes) * footprint(family, largest[1:], largest[0]) > devices * self.small_bytes:
+        if (
+            len(sizes)
+            * memory.upper_bound(family, Bucket(largest[1:], largest[0], False, optimizers))
+            > devices * self.small_bytes
+        ):
             corners = partition(family, largest, sizes, devices, self.padding)
         convolves = len(family.shape) == 3
         form = (
@@ -120,13 +124,14 @@ class Vmapped:
 
         return bucket
 
-    def lanes(self, family: Family, bucket: Bucket) -> int:
-        room = self.memory_share * hardware.device_bytes()
-        rows = bucket.rows * (3 if bucket.form == "products" else 1)  # Patches are large.
-        return bucket.devices * max(int(room / footprint(family, bucket.widths, rows)), 1)
+    def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
+        room, each = self.memory_share * hardware.free_bytes(), math.ceil(wanted / bucket.devices)
+        return bucket.devices * max(memory.count_fitting(family, bucket, each, room), 1)
 
-    def workers(self, family: Family, bucket: Bucket) -> int:
-        return 1
+    def workers(self, family: Family, bucket: Bucket, lanes: int) -> int:
+        """Programs that surely fit together run at once, so that they also compile at once."""
+        each = memory.upper_bound(family, bucket) * lanes / bucket.devices
+        return min(max(int(self.memory_share * hardware.free_bytes() / each), 1), hardware.cores())
 
 
 SCHEDULES: dict[str, Schedule] = {"threaded": Threaded(), "vmapped": Vmapped()}
@@ -140,15 +145,7 @@ def find_schedule(schedule: str | Schedule | None = None) -> Schedule:
 
 
 def is_mixed(precision: str | None = None) -> bool:
-    """Say whether training computes in bfloat16. By default it does, except on a CPU."""
+    """Say whether training computes in bfloat16. By default it does where that is faster."""
     if precision is None:
-        return not hardware.on_cpu()
+        return hardware.has_fast_bfloat16()
     return lookup({"float32": False, "mixed": True}, precision, "precision")
-
-
-def footprint(family: Family, widths: tuple[int, ...], rows: int) -> int:
-    """Estimate the bytes of one candidate's step.
-
-    They are its weights and two moments, old and new, their gradient, and a pass's activations.
-    """
-    return 4 * (7 * family.size(widths) + rows * family.cost(widths).numbers)

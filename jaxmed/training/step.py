@@ -247,7 +247,7 @@ def _over_population(
     Devices never talk to each other. A lone candidate skips ``vmap``, which slows convolutions.
     """
     if devices > 1:
-        shards = jax.P("population")
+        shards = jax.P("devices")
         return jax.shard_map(
             lambda shared, own: _over_population(function, 1, shared, *own),
             mesh=mesh(devices),

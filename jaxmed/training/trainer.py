@@ -48,7 +48,7 @@ class Trainer:
         augmentation: Applied on the device to each training draw. The inputs must be images.
         schedule: ``"threaded"``, ``"vmapped"`` or a ``Schedule``. By default, the device's.
         precision: ``"float32"``, or ``"mixed"`` for passes in bfloat16 over float32 weights.
-            By default, mixed except on a CPU. Validation is always in float32.
+            By default, mixed on an accelerator with bfloat16. Validation is always in float32.
         journal: Where results and unfinished trainings are kept. It is this trainer's alone.
         room: Examples that take more bytes than this are streamed instead of kept on the device.
     """
@@ -128,9 +128,11 @@ class Trainer:
             count = len(positions)
             if len(buckets) == len(kin) and not task.keeps:  # The search may come to favour it.
                 count = max(count, math.ceil(len(candidates) / len(kin)))
-            calls = math.ceil(count / self.schedule.lanes(family, bucket))
-            wanted = math.ceil(count / (calls * bucket.devices)) * bucket.devices
-            lanes = lanes_of.setdefault((family, bucket), wanted)
+            if (family, bucket) not in lanes_of:
+                calls = math.ceil(count / self.schedule.lanes(family, bucket, count))
+                each = math.ceil(count / (calls * bucket.devices))
+                lanes_of[family, bucket] = each * bucket.devices
+            lanes = lanes_of[family, bucket]
             for own in (positions[i : i + lanes] for i in range(0, len(positions), lanes)):
                 together = [candidates[position] for position in own]
                 chunks.append((Chunk(self._course, task, family, bucket, lanes, together), own))
@@ -186,7 +188,7 @@ def _plan(entries: Sequence[Entry], task: Task) -> list[_Part]:
         own = [position for position, entry in enumerate(entries) if entry[0] is trainer]
         for chunk, positions in trainer.plan([entries[position][1] for position in own], task):
             place = trainer.journal.under(chunk.candidates, task, chunk.bucket, chunk.lanes)
-            workers = trainer.schedule.workers(chunk.family, chunk.bucket)
+            workers = trainer.schedule.workers(chunk.family, chunk.bucket, chunk.lanes)
             work.append(_Part(chunk, [own[position] for position in positions], place, workers))
 
     def cost(part: _Part) -> float:
