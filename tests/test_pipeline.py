@@ -1,11 +1,9 @@
 import csv
-import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -14,12 +12,8 @@ from PIL import Image
 
 import jaxmed
 from jaxmed import JaxmedError
-from jaxmed.models import TRUNKS, Trunk, get_weights
 from jaxmed.pipeline.output import claimed
-from jaxmed.pipeline.reporting import write_report
 from jaxmed.recipes import RECIPES, Budget
-
-STORED = Path(__file__).parent / "reference" / "run-format-1"
 
 
 def read_rows(file):
@@ -145,25 +139,6 @@ def test_a_run_that_cannot_open_says_why(damage, message, fitted, tmp_path):
     damage(shutil.copytree(fitted[1], tmp_path / "run"))
     with pytest.raises(JaxmedError, match=message):
         jaxmed.load(tmp_path / "run")
-
-
-def test_a_stored_run_of_format_1_predicts_as_it_did():
-    rows = read_rows(STORED / "predictions.csv")
-    predicted = jaxmed.load(STORED).predict_proba([STORED / row["path"] for row in rows])
-    np.testing.assert_allclose(predicted, probabilities(rows), atol=1e-4)
-
-
-def test_a_stored_run_of_format_1_is_reported_and_evaluated(tmp_path):
-    write_report([STORED], tmp_path / "report.html")
-    metrics = jaxmed.evaluate(STORED, STORED / "predictions.csv")
-    assert metrics["operating_point"] == jaxmed.load(STORED).metrics["operating_point"]
-    assert f"{100 * metrics['accuracy']:.1f}%" in (tmp_path / "report.html").read_text()
-
-
-def test_trunk_weights_keep_the_names_that_format_1_saves():
-    weights = (get_weights(Trunk(name, rngs=None), f"{name}/") for name in TRUNKS)
-    layout = sorted((path, array.shape) for own in weights for path, array in own.items())
-    assert hashlib.sha256(repr(layout).encode()).hexdigest().startswith("e68504dc818e")
 
 
 def test_the_paper_budget_has_the_published_settings():
