@@ -127,3 +127,28 @@ def test_an_interrupted_search_carries_on(tmp_path, monkeypatch):
 def test_a_mistake_is_named(space, training, message):
     with pytest.raises(JaxmedError, match=message):
         jaxmed.tune(Modern, space, training, SETS[1], key=KEY)
+
+
+class Logistic(nnx.Module):
+    def __init__(self, rngs):
+        self.output = nnx.Linear(6, 2, rngs=rngs)
+
+    def __call__(self, x):
+        return self.output(x)
+
+
+def test_the_winner_gives_risks_at_the_prevalence_of_the_data():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2000, 6)).astype("f"), np.arange(2000) % 25 == 0
+    sets = (x[:1000], y[:1000]), (x[1000:], y[1000:])
+    tuning = jaxmed.tune(Logistic, {"learning_rate": Log(1e-2, 3e-2)}, *sets, **SMALL)
+    assert jax.nn.softmax(tuning.model(x))[:, 1].mean() == pytest.approx(0.04, abs=0.015)
+    assert tuning.loss == pytest.approx(-0.04 * np.log(0.04) - 0.96 * np.log(0.96), abs=0.015)
+
+
+def test_a_name_that_both_the_trainer_and_the_module_take_is_refused():
+    def build(momentum, rngs):
+        return Logistic(rngs)
+
+    with pytest.raises(JaxmedError, match="momentum is both the trainer's"):
+        jaxmed.tune(build, {"momentum": Real(0.5, 0.9)}, *SETS, **SMALL)

@@ -30,6 +30,11 @@ class ModuleSpace:
         if not takes_anything(module):
             for name in space:
                 lookup(dict.fromkeys([*parameters(module), *OWN]), name, "hyperparameter")
+        if shared := [name for name in space if name in OWN and name in parameters(module)]:
+            raise JaxmedError(
+                f"{shared[0]} is both the trainer's setting and an argument of the module:"
+                " give the module's argument another name"
+            )
         self._constants = {n: v for n, v in space.items() if not isinstance(v, Dimension)}
         self._options = {
             name: one.options

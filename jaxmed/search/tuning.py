@@ -140,9 +140,9 @@ def _examples(name: str, labelled: Labelled) -> Examples:
         raise JaxmedError(f"the {name} labels must be whole numbers from 0")
     if not np.isfinite(inputs).all():
         raise JaxmedError(f"the {name} inputs hold NaN or infinity")
-    return Examples(inputs[:, None], labels.astype(np.int32))
+    return Examples(inputs[:, None], labels.astype(np.int32), balanced=False)
 
 
 def _digest(sets: Sequence[Examples]) -> str:
-    arrays = [np.ascontiguousarray(array) for one in sets for array in vars(one).values()]
+    arrays = [np.ascontiguousarray(array) for one in sets for array in (one.inputs, one.labels)]
     return " ".join(hashlib.sha256(array.data).hexdigest()[:16] for array in arrays)

@@ -31,10 +31,15 @@ class Inputs(Protocol):
 
 @dataclass(frozen=True)
 class Examples:
-    """Inputs with one or more views of each image, the first of them plain, and their labels."""
+    """Inputs with one or more views of each image, the first of them plain, and their labels.
+
+    If they are ``balanced``, an epoch draws evenly from the classes. A network then learns the
+    probabilities of a world in which all classes are equally common, and needs calibrating.
+    """
 
     inputs: Inputs
     labels: Int[np.ndarray, " image"]
+    balanced: bool = True
 
 
 class Epoch(NamedTuple):
@@ -46,16 +51,15 @@ class Epoch(NamedTuple):
 
 
 def draw_epoch(examples: Examples, key: PRNGKeyArray, number: int) -> Epoch:
-    """Make as many draws as there are images, evenly from the classes.
+    """Make as many draws as there are images: each image once, or evenly from the classes.
 
     No image of a class is drawn twice before all of them have been drawn once.
     """
     rng = np.random.default_rng([*np.asarray(jax.random.key_data(key)), number])
-    count, classes = len(examples.labels), np.unique(examples.labels)
+    strata = examples.labels if examples.balanced else np.zeros_like(examples.labels)
+    count, classes = len(strata), np.unique(strata)
     each = math.ceil(count / len(classes))
-    drawn = [
-        np.resize(rng.permutation(np.flatnonzero(examples.labels == c)), each) for c in classes
-    ]
+    drawn = [np.resize(rng.permutation(np.flatnonzero(strata == c)), each) for c in classes]
     return Epoch(
         images=rng.permutation(np.stack(drawn, axis=1).ravel()[:count]),
         views=rng.integers(examples.inputs.shape[1], size=count),
