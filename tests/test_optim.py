@@ -88,3 +88,14 @@ def test_ask_and_tell_take_the_same_path_as_minimize():
 def test_minimize_names_a_bad_argument(arguments, message):
     with pytest.raises(JaxmedError, match=message):
         jaxmed.minimize(**{"f": sphere, "lower": [0, 0], "upper": [5, 5], "key": KEY} | arguments)
+
+
+@pytest.mark.parametrize("optimizer", ["gwo", "woa", "de"])
+def test_the_widest_bounds_either_work_or_are_refused(optimizer):
+    def least(bound):
+        found = jaxmed.minimize(lambda x: abs(x[0]), [-bound], [bound], optimizer, 20, 40, key=KEY)
+        return float(found.best_fitness)
+
+    assert least(5e36) < 5e33
+    with pytest.raises(JaxmedError, match="a move overflows float32"):
+        least(3e38)

@@ -11,6 +11,8 @@ from jax.flatten_util import ravel_pytree
 from jaxmed.errors import JaxmedError
 from jaxmed.optim.base import Point
 
+HEADROOM = 64  # A move adds up several multiples of the width of the box.
+
 
 class Box(NamedTuple):
     lower: Point
@@ -49,6 +51,11 @@ def _as_arrays(bounds: Any) -> Any:
 def _check(low: np.ndarray, high: np.ndarray) -> None:
     if not (np.isfinite(low) & np.isfinite(high)).all():
         raise JaxmedError("the bounds must be finite")
+    if max(-low.min(), high.max()) > (limit := jnp.finfo(low.dtype).max / HEADROOM):
+        raise JaxmedError(
+            f"the bounds must lie within ±{limit:.1e}, or a move overflows {low.dtype}:"
+            " rescale the variables, or search their logarithms"
+        )
     if (low > high).any():
         index = np.argmax(low > high)
         raise JaxmedError(f"lower exceeds upper in dimension {index}: {low[index]} > {high[index]}")
