@@ -26,7 +26,8 @@ def locked(folder: Path) -> Iterator[None]:
             try:
                 yield
             finally:
-                (folder / LOCK).unlink(missing_ok=True)
+                with suppress(OSError):  # On Windows it is filelock that removes the file.
+                    (folder / LOCK).unlink()
     finally:
         if is_new:
             with suppress(OSError):  # It stays unless it is empty.

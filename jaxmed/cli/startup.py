@@ -4,10 +4,12 @@ import functools
 import os
 import re
 import sys
+import tempfile
 import time
 import warnings
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,10 +35,12 @@ def begin(distributed: bool = False) -> "Progress":
     from jaxmed.training.cache import cache_folder
 
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        (programs := cache_folder() / "programs").mkdir(mode=0o700, exist_ok=True)
-        jax.config.update("jax_compilation_cache_dir", str(programs))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
-        warnings.showwarning = functools.partial(_repair, programs, warnings.showwarning)
+        with suppress(OSError):  # Without a cache, a command only compiles again.
+            (programs := cache_folder() / "programs").mkdir(mode=0o700, exist_ok=True)
+            tempfile.TemporaryFile(dir=programs).close()
+            jax.config.update("jax_compilation_cache_dir", str(programs))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
+            warnings.showwarning = functools.partial(_repair, programs, warnings.showwarning)
     return Display() if hosts.is_lead() else SILENT
 
 

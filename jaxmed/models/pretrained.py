@@ -161,8 +161,10 @@ def _download(name: str) -> Path:
     try:
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except Exception as error:  # The hub passes on its HTTP client's own errors.
+        cause = error.__cause__ or error  # It wraps a lost connection in a message about its cache.
+        reason = f"{type(cause).__name__}: " + str(cause).partition("\n")[0]
         raise DownloadError(
-            f"cannot download the weights of {name}: fetch https://huggingface.co/{repository}"
-            f"/resolve/main/{WEIGHTS_FILE}, save it as FOLDER/{name}/{WEIGHTS_FILE}"
-            " and pass --weights FOLDER"
+            f"cannot download the weights of {name} ({reason}). Fetch"
+            f" https://huggingface.co/{repository}/resolve/main/{WEIGHTS_FILE}, save it as"
+            f" FOLDER/{name}/{WEIGHTS_FILE} and pass --weights FOLDER"
         ) from error

@@ -1,29 +1,22 @@
 """A folder that one job writes, without ever losing what was there."""
 
+import itertools
+import json
 import shutil
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from jaxmed import hosts
 from jaxmed.errors import JaxmedError
 from jaxmed.locks import LOCK, locked
+from jaxmed.pipeline import inventory
+from jaxmed.progress import SILENT, Progress
 from jaxmed.training.journal import is_unfinished
 
 STAGING = ".staging"
-
-FIGURES = ("confusion", "member-confusion", "curves", "training", "search")
-PAGES = ("report.html", "cases.html", *(f"figures/{name}-*.svg" for name in FIGURES))
-
-# The file that marks each kind of result, and what an earlier one may leave behind.
-KINDS = {
-    "run": ("run.json", PAGES),
-    "evaluation": ("evaluation.json", PAGES),
-    "comparison": (
-        "comparison.json",
-        ("shifted-table.tex", "shifted-convergence.pdf", "shifted-critical-difference.pdf"),
-    ),
-}
+MOVING = ".moving.json"  # The description of a result goes by this name while its files move.
 
 
 def journal_folder(folder: Path, kind: str) -> Path:
@@ -52,40 +45,81 @@ def claimed(out: str | Path | None, kind: str, overwrite: bool) -> Iterator[Path
 
 
 @contextmanager
-def staged(folder: Path, kind: str) -> Iterator[Path]:
-    """Yield a place whose files move into ``folder`` if all goes well. Other files there stay.
+def staged(folder: Path, kind: str, progress: Progress = SILENT) -> Iterator[Path]:
+    """Yield a place whose files move into ``folder`` if all goes well.
 
-    The marker goes first and comes last, so that a mix of two results is never taken for one.
+    If they include the description, ``<kind>.json``, they replace the result that is there.
+    Otherwise they join it. The description lists the result's files, and it goes first and comes
+    last, so that a mix of two results is never taken for one.
     """
-    staging, (marker, optional) = folder.absolute() / STAGING, KINDS[kind]
+    staging, description = folder.absolute() / STAGING, folder / f"{kind}.json"
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
     try:
         yield staging
-        patterns = [marker, *optional] if (staging / marker).exists() else optional
-        for stale in [file for pattern in patterns for file in folder.glob(pattern)]:
-            stale.unlink()
-        for figure in [*staging.glob("figures/*")] if (folder / "figures").is_dir() else []:
-            figure.replace(folder / "figures" / figure.name)
-        for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == marker):
-            if entry.is_dir() and not any(entry.iterdir()):
-                continue
-            if (folder / entry.name).is_dir():
-                (folder / entry.name).rename(staging / f"{entry.name}.replaced")
-            entry.replace(folder / entry.name)
+        draft, moving = staging / description.name, folder / MOVING
+        replaces = draft.exists()
+        content = json.loads((draft if replaces else description).read_bytes())
+        draft.unlink(missing_ok=True)
+        files = inventory.take(staging)
+        content["files"] = files if replaces else content["files"] | files
+        draft.write_text(json.dumps(content, indent=2) + "\n")
+
+        if inventory.is_description(description):
+            description.replace(moving)
+        _set_aside(description, progress)
+        if replaces and moving.exists():
+            _remove(folder, inventory.unchanged(moving, kind))
+        draft.replace(moving)
+        for name in files:
+            _set_aside(folder / name, progress)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).replace(folder / name)
+        moving.replace(description)
     finally:
         shutil.rmtree(staging)
 
 
+def _remove(folder: Path, names: Sequence[str]) -> None:
+    """Remove these files, and the folders that they leave empty."""
+    for name in names:
+        (folder / name).unlink()
+        with suppress(OSError):
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()
+
+
+def _set_aside(file: Path, progress: Progress) -> None:
+    """Whatever still has this name is the user's, or was changed by them."""
+    if file.exists():
+        names = (file.with_stem(f"{file.stem}.kept-{number}") for number in itertools.count(1))
+        kept = file.rename(next(name for name in names if not name.exists()))
+        progress.note(f"{file} was not as jaxmed left it, so it is kept as {kept.name}.")
+
+
 def _check_free(folder: Path, kind: str, overwrite: bool, ours: set[str]) -> None:
     a_kind = f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
-    if (folder / KINDS[kind][0]).exists():
+    if any(inventory.is_description(folder / name) for name in (f"{kind}.json", MOVING)):
         if not overwrite:
             raise JaxmedError(f"{folder} already holds {a_kind}: choose another, or --overwrite")
-    elif overwrite and (folder / STAGING).is_dir():
-        return  # A job was killed while it moved its files in.
     elif {entry.name for entry in folder.iterdir()} - ours:
         raise JaxmedError(f"{folder} is not empty and is not {a_kind}: choose another folder")
+
+
+@contextmanager
+def whole_file(file: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of ``file`` only once it is complete."""
+    if file.exists() and not file.is_file():  # Such as a pipe.
+        yield file
+        return
+    draft = file.resolve().with_name(f".{uuid.uuid4().hex}{file.suffix}")
+    try:
+        yield draft
+        draft.replace(file.resolve())
+    except OSError as error:
+        raise OSError(f"cannot write {file}: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def prepare_file(file: Path, starts: Sequence[str]) -> None:

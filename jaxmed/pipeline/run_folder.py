@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxmed.data import Dataset
 from jaxmed.errors import JaxmedError
+from jaxmed.pipeline import inventory
 from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.model import Blueprint, Model
@@ -64,6 +65,8 @@ def _plain(setting: Any) -> Any:
 
 def load(run: str | Path) -> Ensemble:
     with _opened(run) as (folder, description):
+        if changed := inventory.changed(folder, description, "model/"):
+            raise JaxmedError(f"the run in {folder} is damaged: {changed[0]} is changed or missing")
         arrays = load_arrays(folder / "model")
         members: dict[str, Model] = {}
         for name, saved in description["models"].items():

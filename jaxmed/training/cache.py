@@ -34,7 +34,14 @@ _maps: weakref.WeakValueDictionary[Path, np.memmap] = weakref.WeakValueDictionar
 def cache_folder() -> Path:
     """Return ``$JAXMED_CACHE``, or else the user's cache. It is created for the user alone."""
     folder = Path(os.environ.get("JAXMED_CACHE") or platformdirs.user_cache_path("jaxmed"))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return _made(folder)
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unwritable(error) from error
     return folder
 
 
@@ -120,9 +127,7 @@ def _remove(shard: Path) -> None:
 
 
 def shelf(settings: str) -> Path:
-    folder = cache_folder() / "arrays" / hashlib.sha256(settings.encode()).hexdigest()[:16]
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
+    return _made(cache_folder() / "arrays" / hashlib.sha256(settings.encode()).hexdigest()[:16])
 
 
 def _find(folder: Path, wanted: Container[str]) -> dict[str, Place]:
@@ -168,4 +173,8 @@ def _write_shard(folder: Path, digests: Sequence[str], shard: np.ndarray) -> Pat
         return draft.replace(file.with_suffix(".keys"))
     except OSError as error:
         draft.unlink(missing_ok=True)
-        raise OSError(f"cannot write to the cache in {cache_folder()}: {error}") from error
+        raise _unwritable(error) from error
+
+
+def _unwritable(error: OSError) -> OSError:
+    return OSError(f"cannot write to the cache ({error}): set JAXMED_CACHE to another folder")

@@ -104,12 +104,8 @@ class Vmapped:
             largest = tuple(map(max, zip(*sizes, strict=True)))
             optimizers = tuple(sorted({one.optimizer for one in population}))
         devices = min(len(jax.local_devices()[: self.devices]), len(sizes))
-        corners = [largest]
-        if (
-            len(sizes)
-            * memory.upper_bound(family, Bucket(largest[1:], largest[0], False, optimizers))
-            > devices * self.small_bytes
-        ):
+        corners, whole = [largest], Bucket(largest[1:], largest[0], False, optimizers)
+        if len(sizes) * memory.upper_bound(family, whole) > devices * self.small_bytes:
             corners = partition(family, largest, sizes, devices, self.padding)
         convolves = len(family.shape) == 3
         form = (
