@@ -6,6 +6,7 @@ import jax
 import pytest
 
 import jaxmed
+from jaxmed import hardware
 from jaxmed.data import write_phantoms
 from jaxmed.models import NETWORKS
 from jaxmed.pipeline.settings import Settings
@@ -16,6 +17,9 @@ from jaxmed.training import Stage
 # The programs here are tiny, so optimising them would take longer than running them.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
 jax.config.update("jax_disable_most_optimizations", True)
+# On a GPU, the tests compare true float32 results, and their processes share the card.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+jax.config.update("jax_default_matmul_precision", None if hardware.on_cpu() else "highest")
 
 
 @pytest.fixture

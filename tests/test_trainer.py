@@ -79,6 +79,7 @@ def examples(name, count, seed):
 def make_trainer(name, schedule, **options):
     data = examples(name, 21, seed=0), examples(name, 19, seed=1)
     options = {"key": KEY, "augmentation": AUGMENTATIONS[name], "schedule": schedule} | options
+    options.setdefault("precision", "float32")
     return Trainer(NETWORKS[name], *data, CLASSES, largest=population(name)[1], **options)
 
 
