@@ -66,7 +66,7 @@ def list_images(*inputs: Any, options: Options = IMAGES_ONLY) -> Listing:
     """List the images in files, folders, arrays or anything else that ``fit`` reads, in order."""
     found = Listing()
     for is_file, run in itertools.groupby(inputs, _is_image_file):
-        if is_file:  # Together, so that the slices of a series are scaled once.
+        if is_file:
             files = [Record(_existing(path), os.fspath(path)) for path in run]
             found.extend(open_files(Listing(files), training=False, named=True))
             continue

@@ -75,12 +75,6 @@ def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
             (found.unreadable if is_fault else found.skipped).append(
                 Omission(record.name, objection)
             )
-    frames = [record.path for record in found.records if isinstance(record.path, dicom.Frame)]
-    scaled = dicom.scale_by_series(frames)
-    found.records = [
-        r._replace(path=scaled.get(r.path, r.path)) if isinstance(r.path, dicom.Frame) else r
-        for r in found.records
-    ]
     return found
 
 
