@@ -21,6 +21,13 @@ def write_images(root, *names):
         Image.fromarray(texture(seed)).save(root / name)
 
 
+def item(**tags):
+    """A DICOM sequence of one item."""
+    dataset = Dataset()
+    dataset.update(tags)
+    return [dataset]
+
+
 def make_dicom(pixels, photometric="MONOCHROME2", **tags):
     image = Dataset()
     image.SOPClassUID = uid.MRImageStorage

@@ -1,28 +1,24 @@
 import io
+from unittest.mock import Mock
 
 import gdcm
 import imagecodecs
 import numpy as np
 import pytest
-from drawing import PICTURE, make_dicom, texture, write_dicom
+from drawing import PICTURE, item, make_dicom, texture, write_dicom
 from PIL import Image
-from pydicom import Dataset, uid
+from pydicom import filereader, uid
 from pydicom.encaps import encapsulate
 
 from jaxmed import JaxmedError
 from jaxmed.data import by_reason, list_images, read_dataset, read_image
 
 WIDE = PICTURE.astype(np.uint16)
+FRAMES = np.stack([PICTURE, PICTURE.T, PICTURE[::-1]])
 
 
 def read(*paths):
     return np.stack([read_image(r.path, 16) for r in list_images(*paths).records])
-
-
-def item(**tags):
-    dataset = Dataset()
-    dataset.update(tags)
-    return [dataset]
 
 
 @pytest.mark.parametrize("photometric", ["MONOCHROME1", "MONOCHROME2"])
@@ -41,12 +37,10 @@ def test_a_lookup_table_stands_in_for_a_window(tmp_path):
     np.testing.assert_array_equal(read(file)[0, ..., 0], PICTURE.ravel()[PICTURE])
 
 
-def test_a_slice_without_a_window_is_scaled_by_its_series_even_when_alone(tmp_path):
-    for name, gain, series in [("a", 3, "1.1"), ("b", 9, "1.1"), ("c", 3, "1.2")]:
-        write_dicom(tmp_path / name, WIDE * gain, SeriesInstanceUID=series)
-    together = read(tmp_path)
-    np.testing.assert_allclose(together[..., 0], [PICTURE / 3, PICTURE, PICTURE], atol=0.5)
-    np.testing.assert_array_equal(read(tmp_path / "a")[0], together[0])
+def test_a_slice_without_a_window_reads_the_same_away_from_its_series(tmp_path):
+    for name, gain in [("series/a", 3), ("series/b", 9), ("away/a", 3)]:
+        write_dicom(tmp_path / name, WIDE * gain, SeriesInstanceUID="1.1")
+    np.testing.assert_array_equal(read(tmp_path / "series")[0], read(tmp_path / "away")[0])
 
 
 def test_each_frame_is_an_image_with_its_own_settings(tmp_path):
@@ -120,11 +114,51 @@ def test_12_bit_jpeg_is_read_unless_it_is_cut_short(tmp_path):
         read(tmp_path / "short")
 
 
-def test_a_bare_data_set_is_read(tmp_path):
-    image = make_dicom(PICTURE)
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(("implicit", "little"), [(True, True), (False, True), (False, False)])
+def test_a_bare_data_set_is_read(implicit, little, count, tmp_path):
+    image = make_dicom(FRAMES[:count].squeeze().astype(np.uint16))
+    image.PixelData = FRAMES[:count].astype("<u2" if little else ">u2").tobytes()
     del image.file_meta
-    image.save_as(tmp_path / "0001", implicit_vr=True)
-    np.testing.assert_array_equal(read(tmp_path)[0, ..., 0], PICTURE)
+    file = tmp_path / ("0001" if little else "0001.dcm")
+    image.save_as(file, implicit_vr=implicit, little_endian=little)
+    np.testing.assert_array_equal(read(tmp_path)[..., 0], FRAMES[:count])
+
+
+@pytest.mark.parametrize("has_bot", [True, False])
+@pytest.mark.parametrize("fragments", [1, 2])
+def test_compressed_frames_are_found_however_they_are_divided(fragments, has_bot, tmp_path):
+    image = make_dicom(FRAMES)
+    image.PixelData = encapsulate([*map(imagecodecs.jpegls_encode, FRAMES)], fragments, has_bot)
+    image.file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    image.save_as(tmp_path / "cine", enforce_file_format=True)
+    np.testing.assert_array_equal(read(tmp_path)[..., 0], FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "parses"),
+    [
+        (uid.ExplicitVRLittleEndian, 1),
+        (uid.RLELossless, 1),
+        (uid.DeflatedExplicitVRLittleEndian, 2),
+    ],
+)
+def test_the_header_is_not_parsed_again_for_each_frame(syntax, parses, tmp_path, monkeypatch):
+    image = make_dicom(FRAMES, PerFrameFunctionalGroupsSequence=item() * 3)
+    if syntax.is_compressed:
+        image.compress(syntax)
+    image.file_meta.TransferSyntaxUID = syntax
+    image.save_as(tmp_path / "cine", enforce_file_format=True)
+    preambles = Mock(wraps=filereader.read_preamble)
+    monkeypatch.setattr(filereader, "read_preamble", preambles)
+    np.testing.assert_array_equal(read(tmp_path)[..., 0], FRAMES)
+    assert preambles.call_count == parses
+
+
+def test_a_file_that_is_rewritten_after_it_was_listed_is_read_by_its_new_header(tmp_path):
+    (record,) = list_images(write_dicom(tmp_path / "a.dcm", WIDE)).records
+    write_dicom(tmp_path / "a.dcm", PICTURE.T, StudyDescription="moves the pixels along")
+    np.testing.assert_array_equal(read_image(record.path, 16)[..., 0], PICTURE.T)
 
 
 def write_study(root, patients):

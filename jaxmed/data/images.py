@@ -1,5 +1,6 @@
 """From any source to 8-bit RGB pixels. Training and prediction both read here."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,9 @@ from jaxtyping import UInt8
 from PIL import Image
 
 from jaxmed.data.pictures import decode_picture
-from jaxmed.data.pixels import from_array, from_pillow
-from jaxmed.data.record import Source, cause
+from jaxmed.data.pixels import Pixels, checksum, from_array, from_pillow
+from jaxmed.data.record import Source, Stored, cause
+from jaxmed.data.scale import Scale
 from jaxmed.errors import JaxmedError
 
 
@@ -17,13 +19,13 @@ def read_image(
 ) -> UInt8[np.ndarray, "height width 3"]:
     """Return an image stretched to a square, or else scaled until its longer side is ``size``.
 
-    ``list_images`` gives the sources in a DICOM or MATLAB file.
+    ``list_images`` gives the sources in a DICOM or MATLAB file. An image of more than 8 bits is
+    shown by its own levels, unless the source is ``Scaled``.
     """
     try:
         image, _ = decode(source)
     except Exception as error:  # Each decoder has errors of its own.
-        name = "an image in memory" if isinstance(source, np.ndarray | Image.Image) else source
-        raise JaxmedError(f"cannot read {name}: {cause(error)}") from error
+        raise JaxmedError(f"cannot read {_name(source)}: {cause(error)}") from error
     width, height = (
         size if stretch else max(round(side * size / max(image.size)), 1) for side in image.size
     )
@@ -32,6 +34,12 @@ def read_image(
 
 def decode(source: Source) -> tuple[Image.Image, str]:
     """Return 8-bit grey or RGB at full size, and the name of the format that held it."""
+    pixels, stored_as = load(source)
+    return Scale().show(pixels), stored_as
+
+
+def load(source: Source) -> tuple[Pixels, str]:
+    """Like ``decode``, but leave an image of more than 8 bits in its own units."""
     if isinstance(source, Path):
         return decode_picture(source)
     if isinstance(source, np.ndarray):
@@ -39,3 +47,45 @@ def decode(source: Source) -> tuple[Image.Image, str]:
     if isinstance(source, Image.Image):
         return from_pillow(source), "array"
     return source.decode(), source.format
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled(Stored):
+    """A source as a model sees it: through the scale that the model learnt."""
+
+    format = "scaled"
+
+    source: Source
+    scale: Scale
+
+    def __str__(self) -> str:
+        return _name(self.source)
+
+    def decode(self) -> Image.Image:
+        return self.scale.show(load(self.source)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Verified(Stored):
+    """A source that gives the pixels it gave before, or an error.
+
+    What is computed from it can therefore be cached under the digest of that first reading.
+    """
+
+    format = "verified"
+
+    source: Source
+    checksum: int
+
+    def __str__(self) -> str:
+        return _name(self.source)
+
+    def decode(self) -> Pixels:
+        pixels, _ = load(self.source)
+        if checksum(pixels) != self.checksum:
+            raise ValueError("it has changed since this run first read it: start the run again")
+        return pixels
+
+
+def _name(source: Source) -> str:
+    return "an image in memory" if isinstance(source, np.ndarray | Image.Image) else str(source)

@@ -1,32 +1,42 @@
-"""PNG, JPEG, BMP, TIFF and WebP. Pillow reads all but the deep images that it would truncate."""
+"""The usual picture formats. Pillow reads all but the deep images that it would truncate."""
 
 import io
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import ExifTags, Image, ImageOps
+import numpy as np
+from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 
-from jaxmed.data.pixels import check_size, from_array, from_pillow
+from jaxmed.data.pixels import Pixels, check_size, from_array, from_pillow, invert
+from jaxmed.data.unsupported import describe_content
 
-SUFFIXES = frozenset({".bmp", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
-FORMATS = ("BMP", "JPEG", "PNG", "TIFF", "WEBP")
+SUFFIXES = frozenset(
+    {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+    | {".pbm", ".pgm", ".pnm", ".ppm"}
+)
+FORMATS = ("BMP", "JPEG", "PNG", "GIF", "PPM", "TIFF", "WEBP")
 TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# The axes to reverse for each EXIF orientation. From 5 on, the axes are swapped first.
+REVERSED_AXES = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}
 
 
-def decode_picture(file: Path | bytes) -> tuple[Image.Image, str]:
+def decode_picture(file: Path | bytes) -> tuple[Pixels, str]:
     """Return the image, and how it was stored: its format and Pillow's mode."""
     with file.open("rb") if isinstance(file, Path) else io.BytesIO(file) as stream:
         try:
             image = Image.open(stream, formats=FORMATS)
         except Image.UnidentifiedImageError:
             stream.seek(0)
-            if stream.read(4) in TIFF_MARKS:
+            if (start := stream.read(16)).startswith(TIFF_MARKS):
                 return _deep_tiff(stream), "TIFF deep"
-            raise ValueError(f"not a {'/'.join(FORMATS)} image") from None
+            unknown = f"not a {'/'.join(FORMATS)} image"
+            raise ValueError(describe_content(start) or unknown) from None
         check_size(*image.size)
         if image.format == "PNG" and image.mode.startswith("RGB") and ";16" in str(image.tile):
             return _deep_png(stream, image), "PNG deep"
+        if image.format == "GIF" and getattr(image, "is_animated", False):
+            raise ValueError("an animation of several images")
         if isinstance(image, TiffImageFile):
             if max(image.tag_v2.get(ExifTags.Base.BitsPerSample, [1])) > 8 and image.mode != "CMYK":
                 return _deep_tiff(stream), "TIFF deep"
@@ -34,26 +44,25 @@ def decode_picture(file: Path | bytes) -> tuple[Image.Image, str]:
         return from_pillow(image), f"{image.format} {image.mode}"
 
 
-def _deep_png(stream: BinaryIO, header: Image.Image) -> Image.Image:
+def _deep_png(stream: BinaryIO, header: Image.Image) -> Pixels:
     import imagecodecs
 
     orientation = header.getexif().get(ExifTags.Base.Orientation, 1)
     stream.seek(0)
-    return _upright(from_array(imagecodecs.png_decode(stream.read())), orientation)
+    return from_array(_upright(imagecodecs.png_decode(stream.read()), orientation))
 
 
-def _deep_tiff(stream: BinaryIO) -> Image.Image:
+def _deep_tiff(stream: BinaryIO) -> Pixels:
     import tifffile
 
     _check_single(stream)
     with tifffile.TiffFile(stream, offset=0) as tiff:
         page = tiff.pages.first
         check_size(page.imagelength, page.imagewidth)
-        values = page.asarray()
-        image = from_array(values.transpose(1, 2, 0) if page.axes == "SYX" else values)
+        values = page.asarray().transpose(1, 2, 0) if page.axes == "SYX" else page.asarray()
         if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-            image = ImageOps.invert(image)
-        return _upright(image, page.tags.valueof("Orientation", 1))
+            values = invert(values, 2**page.bitspersample - 1 if values.dtype.kind == "u" else 0)
+        return from_array(_upright(values, page.tags.valueof("Orientation", 1)))
 
 
 def _check_single(stream: BinaryIO) -> None:
@@ -64,6 +73,6 @@ def _check_single(stream: BinaryIO) -> None:
             raise ValueError("a stack of several images")
 
 
-def _upright(image: Image.Image, orientation: int) -> Image.Image:
-    image.getexif()[ExifTags.Base.Orientation] = orientation
-    return from_pillow(image)
+def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    swapped = values.swapaxes(0, 1) if 5 <= orientation <= 8 else values
+    return np.flip(swapped, REVERSED_AXES.get(orientation, ()))

@@ -1,47 +1,54 @@
-"""From stored values of any depth to 8 bits."""
+"""What a decoder returns: an 8-bit picture, or a scan whose values have yet to be given greys."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import functools
+import zlib
+from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageOps
+from jaxtyping import Float
+from PIL import ExifTags, Image, ImageOps
+
+from jaxmed.data.levels import Levels, Values
 
 MOST_PIXELS = 64_000_000
-WIDENINGS = (257, 256, 16, 1)  # What programs multiply 8-bit values by, in a wider type.
 
 
-class Levels(NamedTuple):
-    """The range of some values, and those of the ``WIDENINGS`` that divide them all."""
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Values in any unit, of which the higher are the brighter. A ``Scale`` makes it a picture.
 
-    low: float
-    high: float
-    widenings: frozenset[int] = frozenset()
+    Attributes:
+        values: Height × width, with a last axis of three for colour.
+        opacity: From 0 to 1, in a shape that broadcasts against the values.
+        aspect: A pixel's height divided by its width.
+    """
 
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Levels":
-        if values.dtype == np.uint8:
-            return cls(0, 255, frozenset({1}))
-        low, high = float(values.min()), float(values.max())
-        if not np.isfinite(high - low):
-            raise ValueError("pixels that are not finite")
-        possible = (step for step in WIDENINGS if (high > 255 or step == 1) and high % step == 0)
-        return cls(low, high, frozenset(step for step in possible if not (values % step).any()))
+    values: Values
+    opacity: np.ndarray | None = None
+    aspect: float = 1
 
-    @classmethod
-    def spanning(cls, parts: Sequence["Levels"]) -> "Levels":
-        lows, highs, widenings = zip(*parts, strict=True)
-        return cls(min(lows), max(highs), frozenset.intersection(*widenings))
+    @functools.cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self.values)
 
-    def scale(self, values: np.ndarray) -> np.ndarray:
-        """Map to [0, 1]. An 8-bit picture in a wider type keeps its levels; others are stretched.
+    def picture(self, greys: Float[np.ndarray, "height width *channel"]) -> Image.Image:
+        """Return the 8-bit picture in which the values have these greys, from 0 to 1."""
+        if self.opacity is not None:
+            greys = np.clip(greys, 0, 1) * self.opacity
+        return with_square_pixels(from_unit_range(greys), self.aspect)
 
-        >>> Levels(0.2, 0.8).scale(np.array([0.2, 0.8])), Levels(-5, 15).scale(np.array([0, 15]))
-        (array([0.2, 0.8]), array([0.25, 1.  ]))
-        """
-        for white in (1, *(255 * step for step in sorted(self.widenings, reverse=True))):
-            if self.low >= 0 and white / 16 < self.high <= white:
-                return values / white
-        return (values - float(self.low)) / (self.high - self.low or 1)
+
+Pixels = Image.Image | Scan  # The picture is 8-bit grey or RGB.
+
+
+def checksum(pixels: Pixels) -> int:
+    """Return a number that changes with the pixels. It is quick, and no proof against forgery."""
+    if isinstance(pixels, Image.Image):
+        return zlib.crc32(pixels.tobytes(), pixels.width)
+    total = zlib.crc32(repr((pixels.values.shape, pixels.values.dtype, pixels.aspect)).encode())
+    for array in (pixels.values, pixels.opacity):
+        total = total if array is None else zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total
 
 
 def check_size(height: int, width: int) -> None:
@@ -49,11 +56,11 @@ def check_size(height: int, width: int) -> None:
         raise ValueError(f"more than {MOST_PIXELS:,} pixels")
 
 
-def from_unit_range(values: np.ndarray) -> Image.Image:
-    return Image.fromarray(np.rint(255 * np.clip(values, 0, 1)).astype(np.uint8))
+def from_unit_range(greys: np.ndarray) -> Image.Image:
+    return Image.fromarray(np.rint(255 * np.clip(greys, 0, 1)).astype(np.uint8))
 
 
-def from_array(values: np.ndarray) -> Image.Image:
+def from_array(values: np.ndarray) -> Pixels:
     """Read height × width, with a last axis for grey or RGB and then alpha if there is one."""
     if values.dtype.kind not in "biuf":
         raise ValueError(f"an array of {values.dtype}, not of numbers")
@@ -61,21 +68,47 @@ def from_array(values: np.ndarray) -> Image.Image:
         raise ValueError(f"shape {values.shape} is not height × width, with up to 4 channels")
     check_size(*values.shape[:2])
     values = np.atleast_3d(values)
+    if values.dtype == np.uint8:
+        return from_pillow(Image.fromarray(values[..., 0] if values.shape[2] == 1 else values))
+    if values.dtype == np.float16:  # It cannot hold the largest white.
+        values = values.astype(np.float32)
     colours, alpha = np.split(values, [1 if values.shape[2] < 3 else 3], axis=2)
-    if values.dtype != np.uint8:
-        colours = Levels.of(colours).scale(colours)
-        if alpha.size:
-            colours = colours * (alpha / (alpha.max() or 1))
-        return from_unit_range(colours[..., 0] if colours.shape[2] == 1 else colours)
-    return from_pillow(Image.fromarray(values[..., 0] if values.shape[2] == 1 else values))
+    if colours.shape[2] == 1:
+        colours, alpha = colours[..., 0], alpha[..., 0] if alpha.size else alpha
+    return Scan(colours, alpha / (alpha.max() or 1) if alpha.size else None)
 
 
-def from_pillow(image: Image.Image) -> Image.Image:
-    """Return 8-bit grey or RGB, upright, with any transparency laid over black."""
+def from_pillow(image: Image.Image) -> Pixels:
+    """Turn an image upright, and lay any transparency over black."""
     check_size(*image.size)
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # Otherwise it would be copied.
+        image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white.
         return from_array(np.asarray(image))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def invert(negative: Values, top: float) -> Values:
+    """Return the positive of an image whose least value is white, and whose ``top`` is black.
+
+    A widened 8-bit picture is mirrored within its own range, so that it stays one.
+
+    >>> invert(np.array([[0, 1600]]), 65535), invert(np.array([[0, 1601]]), 65535)
+    (array([[4080., 2480.]]), array([[65535., 63934.]]))
+    """
+    values, levels = negative.astype(float), Levels.of(negative)
+    if levels.high <= 4095 and levels.high % 16 == 15 and (values % 16 == 15).all():
+        return 4095 - values  # It was widened by 16, and then inverted in 12 bits.
+    return (levels.white or top) - values
+
+
+def with_square_pixels(image: Image.Image, aspect: float) -> Image.Image:
+    """Enlarge one side of an image whose pixels are ``aspect`` times as high as they are wide."""
+    if abs(aspect - 1) < 0.01:
+        return image
+    size = round(image.width / min(aspect, 1)), round(image.height * max(aspect, 1))
+    check_size(*size)
+    return image.resize(size, Image.Resampling.BICUBIC)
