@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from PIL import Image
 
+from jaxmed.data.pixels import Pixels
 from jaxmed.errors import listing
 
 
@@ -18,8 +19,8 @@ class Stored(ABC):
     format: ClassVar[str]
 
     @abstractmethod
-    def decode(self) -> Image.Image:
-        """Return 8-bit grey or RGB. Any thread may call this."""
+    def decode(self) -> Pixels:
+        """Return an 8-bit picture, or a deeper image in its own units. Any thread may call this."""
 
 
 Source = Path | np.ndarray | Image.Image | Stored

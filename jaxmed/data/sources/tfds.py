@@ -12,7 +12,7 @@ from PIL import Image
 
 from jaxmed.data.options import Options
 from jaxmed.data.pictures import decode_picture
-from jaxmed.data.pixels import from_array
+from jaxmed.data.pixels import Pixels, from_array
 from jaxmed.data.record import Listing, Omission, Record, Stored, cause
 from jaxmed.data.sources.arrays import as_text
 from jaxmed.data.sources.headings import find_columns, split_named
@@ -35,7 +35,7 @@ class Example(Stored):
     def __str__(self) -> str:
         return self.name
 
-    def decode(self) -> Image.Image:
+    def decode(self) -> Pixels:
         with _READING:
             encoded = self.examples[self.index][self.feature]
         if self.is_float:  # TFDS keeps a float's four bytes as the four channels of a PNG.
