@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
-from jaxmed.data import dicom, matlab, pictures
+from jaxmed.data import dicom, matlab, pictures, unsupported
 from jaxmed.data.record import Listing, Omission, Record, cause
 from jaxmed.data.sources import table
 from jaxmed.errors import JaxmedError
@@ -71,7 +71,7 @@ def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
             continue
         found.records += images
         if objection:
-            is_fault = named and objection == "not an image"
+            is_fault = named and objection in unsupported.REASONS
             (found.unreadable if is_fault else found.skipped).append(
                 Omission(record.name, objection)
             )
@@ -84,14 +84,14 @@ def _open_file(record: Record, training: bool) -> tuple[list[Record], str]:
     if not isinstance(file, Path) or _is_picture(file.name):
         return [record], ""
     if file.exists() and not file.is_file():  # Opening a pipe would wait for ever.
-        return [], "not an image"
+        return [], unsupported.NOT_AN_IMAGE
     if file.suffix.lower() == ".mat":
         image = matlab.read_slice(record, file)
-        return ([image], "") if image else ([], "not an image")
+        return ([image], "") if image else ([], unsupported.describe_file(file))
     if file.suffix.lower() in table.SUFFIXES - {".txt"}:
         return [], "a sheet, which is read only if it is given as DATA or --labels"
     if not dicom.is_dicom(file):
-        return [], "not an image"
+        return [], unsupported.describe_file(file)
     frames, patient, is_localiser = dicom.read_contents(file)
     if not frames:
         return [], "DICOM that is not a scan, such as a DICOMDIR or a report"
