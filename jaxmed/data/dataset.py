@@ -11,6 +11,7 @@ from jaxtyping import Int
 from jaxmed.data.classes import class_order, fold_text, settle_labels
 from jaxmed.data.duplicates import find_copies, first_alike
 from jaxmed.data.groups import link_groups, settle_groups
+from jaxmed.data.images import Verified
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record, describe_skipped
 from jaxmed.data.sources import Data, describe, list_labelled
@@ -100,7 +101,10 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
     positions = {label: position for position, label in enumerate(classes)}
     sources = [record.path for record in found.records]
     return Dataset(
-        records=found.records,
+        records=[
+            record._replace(path=Verified(record.path, one.checksum))
+            for record, one in zip(found.records, facts, strict=True)
+        ],
         classes=classes,
         labels=np.array([positions[record.label] for record in found.records], np.int32),
         copies=find_copies(sources, [f.digest for f in facts], [f.thumbnail for f in facts]),

@@ -9,8 +9,11 @@ from jaxtyping import UInt8
 
 from jaxmed.data.dicom import Frame
 from jaxmed.data.duplicates import thumbnail
-from jaxmed.data.images import decode
+from jaxmed.data.images import load
+from jaxmed.data.levels import Levels
+from jaxmed.data.pixels import Scan, checksum
 from jaxmed.data.record import Listing, Omission, Record, by_reason, cause
+from jaxmed.data.scale import Scale
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.hardware import thread_map
 from jaxmed.progress import SILENT, Progress
@@ -19,7 +22,10 @@ CHUNK = 16
 
 
 class Facts(NamedTuple):
-    """``digest`` is a hash of the decoded pixels, whatever ``format`` held them."""
+    """``digest`` is a hash of the decoded pixels, whatever ``format`` held them.
+
+    ``checksum`` is of the values as they were read. An image of more than 8 bits has ``levels``.
+    """
 
     digest: str
     width: int
@@ -27,6 +33,8 @@ class Facts(NamedTuple):
     format: str
     is_blank: bool
     thumbnail: UInt8[np.ndarray, "side side"]
+    checksum: int = 0
+    levels: Levels | None = None
 
 
 def survey(found: Listing, progress: Progress = SILENT) -> list[Facts]:
@@ -45,10 +53,11 @@ def survey(found: Listing, progress: Progress = SILENT) -> list[Facts]:
     return [outcome for outcome in outcomes if isinstance(outcome, Facts)]
 
 
-def check_readable(found: Listing, progress: Progress = SILENT) -> None:
-    survey(found, progress)
+def check_readable(found: Listing, progress: Progress = SILENT) -> list[Facts]:
+    facts = survey(found, progress)
     if found.unreadable:
         raise JaxmedError(describe_unreadable(found))
+    return facts
 
 
 def describe_unreadable(found: Listing) -> str:
@@ -61,12 +70,18 @@ def describe_unreadable(found: Listing) -> str:
 
 def _examine(record: Record) -> Facts | Omission:
     try:
-        image, stored_as = decode(record.path)
+        pixels, stored_as = load(record.path)
+        image = Scale().show(pixels)
     except Exception as error:  # Each decoder has errors of its own.
         return Omission(record.name, cause(error))
     digest = hashlib.sha256(repr(image.size).encode())
     digest.update(image.convert("RGB").tobytes())
+    levels = pixels.levels if isinstance(pixels, Scan) else None
+    if levels and not levels.white:  # The stretch has taken its brightness out of the image.
+        digest.update(repr(levels).encode())
     small = thumbnail(image)
+    is_even = np.ptp(small) == 0 and not np.ptp(np.asarray(image), axis=(0, 1)).any()
     # Outside DICOM, an even grey or colour may be a picture.
-    is_blank = np.ptp(small) == 0 and (stored_as == Frame.format or small[0, 0] in (0, 255))
-    return Facts(digest.hexdigest()[:32], *image.size, stored_as, bool(is_blank), small)
+    is_blank = is_even and (stored_as == Frame.format or small[0, 0] in (0, 255))
+    shown = digest.hexdigest()[:32], *image.size, stored_as, bool(is_blank), small
+    return Facts(*shown, checksum(pixels), levels)

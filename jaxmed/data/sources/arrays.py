@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from jaxmed.data.record import Listing, Omission, Record, Source, cause
+from jaxmed.data.record import Listing, Omission, Record, Source, Stored, cause
 from jaxmed.data.sources.files import open_files
 from jaxmed.data.sources.headings import split_named
 from jaxmed.errors import JaxmedError, listing
@@ -103,7 +103,7 @@ def _records(arrays: dict[str, Any], name: str) -> list[Record]:
 def as_source(image: Any) -> Source:
     if isinstance(image, str | os.PathLike):
         return Path(image).expanduser()
-    return image if isinstance(image, Image.Image) else np.asarray(image)
+    return image if isinstance(image, Image.Image | Stored) else np.asarray(image)
 
 
 def _texts(values: Any, count: int, kind: str) -> list[str]:
