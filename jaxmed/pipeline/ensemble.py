@@ -11,7 +11,10 @@ from PIL.Image import Image
 
 from jaxmed import hardware
 from jaxmed.data import Listing, Source, check_readable, describe_skipped, list_images
+from jaxmed.data.images import Scaled
 from jaxmed.data.record import Stored
+from jaxmed.data.scale import Scale
+from jaxmed.data.scaling import check_units
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.model import Model, classify
@@ -29,6 +32,7 @@ class Ensemble:
         members: Each trained model, by name.
         operating_point: The thresholds for ``positive``, if that was given.
         metrics: How it did on its test set, as in ``metrics.json``.
+        scale: How the values of images of more than 8 bits become greys.
     """
 
     classes: tuple[str, ...]
@@ -36,13 +40,14 @@ class Ensemble:
     combiner: Combiner = field(repr=False)
     operating_point: OperatingPoint | None = field(repr=False)
     metrics: Mapping[str, Any] = field(repr=False, default_factory=dict)
+    scale: Scale = field(repr=False, default=Scale())
 
     def predict_proba(
         self, images: Images, progress: Progress = SILENT
     ) -> Float[np.ndarray, "image class"]:
         found = _listed(images)
-        check_readable(found, progress)  # Names every unreadable file before the long part.
-        for line in describe_skipped(found.skipped):
+        facts = check_readable(found, progress)  # Names every unreadable file before the long part.
+        for line in describe_skipped(found.skipped) + check_units(self.scale, found.records, facts):
             progress.note(line)
         if not (sources := [record.path for record in found.records]):
             return np.empty((0, len(self.classes)), np.float32)
@@ -52,6 +57,7 @@ class Ensemble:
         self, sources: Sequence[Source], progress: Progress = SILENT
     ) -> dict[str, Float[np.ndarray, "image class"]]:
         """Return each member's own probabilities."""
+        sources = [Scaled(source, self.scale) for source in sources]
         few = len(sources) < hardware.cores()
 
         def encode(name: str, model: Model) -> Iterator[np.ndarray]:
@@ -68,7 +74,7 @@ class Ensemble:
         The maps are coarse, and span the whole of one image.
         """
         position = lookup({name: i for i, name in enumerate(self.classes)}, label, "class")
-        source = _one_source(image)
+        source = Scaled(_one_source(image), self.scale)
         maps = {
             name: model.encoder.unpad(model.explain(source, position), source)
             for name, model in self.members.items()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxmed.data import Data, Dataset, Split, describe_skipped, find_known, fold_text, read_dataset
+from jaxmed.data.scaling import check_units
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.assessing import Predictions, assess
@@ -36,6 +37,7 @@ def evaluate(
     with claimed(out, "evaluation", overwrite) as folder:
         ensemble, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
         dataset = _in_classes(read_dataset(data, progress, **options), ensemble.classes)
+        unsuited = check_units(ensemble.scale, dataset.records, dataset.facts)
         thumbnails = [facts.thumbnail for facts in dataset.facts]
         known = np.zeros(len(dataset), bool) if seen is None else find_known(seen, thumbnails)
         tainted = np.isin(dataset.groups, dataset.groups[known])
@@ -49,6 +51,7 @@ def evaluate(
         counts = {"fitted_on": int(known.sum()), "same_patient": int((tainted & ~known).sum())}
         metrics = assess(dataset, predictions, ensemble, None)
         metrics["left_out"] = counts
+        metrics["warnings"] += unsuited
         if seen is None:
             metrics["warnings"].append(
                 "The run has no seen.npy, so images that it was fitted on could not be left out."

@@ -1,7 +1,7 @@
 """From one split of the data to its ensemble."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxmed.data import Data, Dataset, Split, read_dataset, split_dataset
+from jaxmed.data.scaling import apply_scale, learn_scale
 from jaxmed.pipeline.assessing import Predictions
 from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.ensemble import Ensemble
@@ -42,21 +43,23 @@ class Job:
         """Fit on one split, and only then read its test images. With none, skip the baselines."""
         seed, how = self.settings.seed, (self.settings.schedule, self.settings.precision)
         keys = jax.random.split(jax.random.key(seed), len(self.members))
+        scale = learn_scale(self.dataset, np.union1d(split.train, split.validation))
+        dataset = apply_scale(self.dataset, scale)
         tuned, voters = dict[str, Tuned](), dict[str, Tuned]()
         for key, one in zip(keys, self.members, strict=True):
             if one and (len(split.test) or not one.member.baseline):
                 tuner = Tuner(
-                    one, self.dataset, split, *how, self.progress, journal.under(one.member.name)
+                    one, dataset, split, *how, self.progress, journal.under(one.member.name)
                 )
                 tuned[one.member.name] = result = tuner.tune(key, seed)
                 voters |= {} if one.member.baseline else {one.member.name: result}
-        ensemble = self._combine(voters)
+        ensemble = replace(self._combine(voters), scale=scale)
         if not len(split.test):
             return Fit(ensemble, tuned, None)
 
         def encode(name: str, model: Model) -> Rows:
             stage, encoder = f"{name}: encoding test images", model.encoder
-            return encode_rows(encoder, self.dataset, split.test, model.views, self.progress, stage)
+            return encode_rows(encoder, dataset, split.test, model.views, self.progress, stage)
 
         votes = classify({name: result.model for name, result in tuned.items()}, encode)
         return Fit(ensemble, tuned, Predictions.of(ensemble, split.test, votes))

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxmed import hardware
 from jaxmed.data import Dataset, Source, read_image
+from jaxmed.data.images import Scaled
 from jaxmed.pipeline.assessing import Predictions
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.progress import Progress
@@ -50,7 +51,7 @@ def draw_case(
 ) -> Case:
     named = dict(zip(ensemble.classes, probabilities.tolist(), strict=True))
     predicted = ensemble.classes[probabilities.argmax()]
-    picture = read_image(source, PICTURE_SIDE, stretch=False)
+    picture = read_image(Scaled(source, ensemble.scale), PICTURE_SIDE, stretch=False)
     return Case(name, label, predicted, named, picture, ensemble.explain(source, predicted))
 
 

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from jaxmed.data import Dataset
+from jaxmed.data.scale import Scale
 from jaxmed.errors import JaxmedError
 from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.ensemble import Ensemble
@@ -42,6 +43,7 @@ def save(
     point = ensemble.operating_point
     rules = {"combiner": asdict(ensemble.combiner), "operating_point": point and asdict(point)}
     head = {"format": FORMAT, "classes": ensemble.classes, "models": models}
+    head |= {"scale": asdict(ensemble.scale)} if ensemble.scale != Scale() else {}
     save_json(folder / "metrics.json", ensemble.metrics)
     save_json(folder / "run.json", head | rules | dict(description))
 
@@ -77,6 +79,7 @@ def load(run: str | Path) -> Ensemble:
             Combiner(**description["combiner"]),
             point and OperatingPoint(**point),
             json.loads((folder / "metrics.json").read_bytes()),
+            Scale(**description.get("scale", {})),
         )
 
 

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxmed.data import Data, read_dataset, split_dataset
+from jaxmed.data.scaling import apply_scale, learn_scale
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.pipeline.identity import identify_data, identify_member
 from jaxmed.pipeline.inspecting import announce
@@ -64,6 +65,7 @@ def tuning_problem(
     loaded = Loaded.of(chosen.sized(len(dataset)), weights)
     split = split_dataset(dataset, seed)
     announce(dataset, split, progress)
+    dataset = apply_scale(dataset, learn_scale(dataset, np.union1d(split.train, split.validation)))
     tuner = Tuner(loaded, dataset, split, progress=progress)
     trainer = tuner.trainer(
         chosen.network, chosen.largest(), jax.random.key(seed), loaded.inherited
