@@ -82,6 +82,18 @@ def test_hot_and_dead_pixels_leave_the_contrast_alone(spot, fault, grey):
     np.testing.assert_array_equal(read_image(scan, 48)[..., 0], expected)
 
 
+def test_the_tails_of_noise_are_no_hot_pixels():
+    noise = np.random.default_rng(0).normal(size=(20, 20, 3))
+    np.testing.assert_allclose(
+        read_image(noise, 20), 255 * (noise - noise.min()) / np.ptp(noise), atol=0.51
+    )
+
+
+def test_a_mask_of_128_is_no_widened_picture():
+    mask = 128 * (PICTURE > 99)
+    np.testing.assert_array_equal(read_image(mask, 16)[..., 0], mask)
+
+
 def test_a_nearly_black_image_is_no_blank_slice():
     black = np.zeros((256, 256), np.uint8)
     speck = black.copy()

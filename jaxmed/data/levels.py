@@ -49,7 +49,7 @@ class Levels(NamedTuple):
 
 
 def _without_outliers(values: Values, low: float, high: float) -> np.ndarray:
-    """Drop hot and dead pixels: those further from the image's core range than that is wide.
+    """Drop hot and dead pixels: those more than twice its width outside the core range.
 
     The core range is what blocks of 2 × 2 pixels reach, which a lone pixel or line cannot widen.
     """
@@ -58,7 +58,7 @@ def _without_outliers(values: Values, low: float, high: float) -> np.ndarray:
     darker, brighter = np.minimum(values[1:], values[:-1]), np.maximum(values[1:], values[:-1])
     top = float(np.minimum(darker[:, 1:], darker[:, :-1]).max())
     bottom = float(np.maximum(brighter[:, 1:], brighter[:, :-1]).min())
-    floor, ceiling = bottom - (top - bottom), top + (top - bottom)
+    floor, ceiling = bottom - 2 * (top - bottom), top + 2 * (top - bottom)
     if top <= bottom or (floor <= low and high <= ceiling):
         return values
     return values[(floor <= values) & (values <= ceiling)]
@@ -67,7 +67,11 @@ def _without_outliers(values: Values, low: float, high: float) -> np.ndarray:
 def _whites(values: np.ndarray, low: float, high: float) -> tuple[int, ...]:
     def suits(white: int) -> bool:
         if white > 1:
-            return high % (white // 255) == 0 and not (values % np.int16(white // 255)).any()
+            step = white // 255
+            if high % step or (values % np.int16(step)).any():
+                return False
+            # An even grey of 128, or a mask of it, is a multiple of 16 only by chance.
+            return step == 1 or not 0 < high <= 255 or len(np.unique(values)) > 2
         if high == 0 or high > DIMMEST:
             return True
         greys = 255 * values
