@@ -62,21 +62,22 @@ def many_runs(name: str, function: Callable) -> tuple[float, list[float], np.nda
 
 
 def beside_mealpy(names: list[str], peers: Path) -> None:
-    print("optimizer, mealpy s, cold s, ratio, warm s, ratio, with jnp.cos, both median bests")
+    """Both sides get the textbook formula. The suite's own, with a faster cosine, has no ratio."""
+    print("optimizer, mealpy s, cold s, ratio, warm s, ratio, the suite's s, both median bests")
     for name in names:
         peer = dict.fromkeys(["seconds", "median"], np.nan)
         if name in IN_MEALPY:
             peer = run(peers, PEERS / "mealpy_rastrigin.py", json.dumps(JOB | {"optimizer": name}))
             if abs(peer["calls"] / (JOB["population"] * JOB["generations"]) - 1) > 0.01:
                 sys.exit(f"mealpy's {name} made {peer['calls']} evaluations")
-        cold, warm, best = many_runs(name, rastrigin)
-        _, textbook, _ = many_runs(name, textbook_rastrigin)
+        cold, warm, best = many_runs(name, textbook_rastrigin)
+        _, by_series, _ = many_runs(name, rastrigin)
         if name in IN_MEALPY and not np.isclose(rastrigin(np.array(peer["point"])), peer["value"]):
             sys.exit("the two sides did not minimise the same function")
         print(
             f"{name:9} {peer['seconds']:9.1f} {cold:8.2f} {peer['seconds'] / cold:6.1f}"
             f" {np.median(warm):8.3f} {ratio([peer['seconds']], warm):>18}"
-            f" {np.median(textbook):8.3f}   {peer['median']:.3g}, {np.median(best):.3g}",
+            f" {np.median(by_series):8.3f}   {peer['median']:.3g}, {np.median(best):.3g}",
             flush=True,
         )
 

@@ -15,7 +15,7 @@ from pathlib import Path
 PEERS = {
     "torch": ["torch", "torchvision", "timm", "optuna"],
     "keras": ["tensorflow", "numpy<2.4"],
-    "mealpy": ["mealpy"],
+    "mealpy": ["mealpy==3.0.3"],
 }
 ROWS = {
     "1": ("a whole head search", "head_search.py MANIFEST --keras keras"),

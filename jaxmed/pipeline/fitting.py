@@ -72,7 +72,7 @@ def fit(
         optimizer: Replaces the recipe's for every member, as do ``population``, ``generations``
             and ``image_size``.
         schedule: ``"threaded"`` or ``"vmapped"``. By default, the one that suits the device.
-        precision: ``"float32"`` or ``"mixed"``, for training. By default, mixed except on a CPU.
+        precision: ``"float32"`` or ``"mixed"``, for training. By default, the device's.
         weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
         options: How to read the data, such as ``labels``: the fields of ``jaxmed.data.Options``.
     """
