@@ -1,4 +1,4 @@
-"""Weights and a temperature, fitted to predictions that the members did not train on."""
+"""Weights, a temperature and class biases, fitted to held-out predictions."""
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +7,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 STEPS = 200
 TEMPERATURES = (0.1, 10.0)
 TINY = 1e-12
+NEWTON_STEPS = 30
+BIAS_SPREAD = 1.0  # The standard deviation of a bias's prior, in log odds.
 
 
 def fit_weights(
@@ -35,29 +37,89 @@ def scale_temperature(
     >>> scale_temperature([0.9, 0.1], 2.0).round(2)
     Array([0.75, 0.25], dtype=float32)
     """
-    return jax.nn.softmax(jnp.log(jnp.asarray(probabilities) + TINY) / temperature)
+    return jax.nn.softmax(_logits(probabilities) / temperature)
+
+
+def add_biases(
+    probabilities: Float[ArrayLike, "... class"], biases: Float[ArrayLike, " class"]
+) -> Float[Array, "... class"]:
+    """Add a bias to each class's log probability, which moves them to another prevalence.
+
+    >>> add_biases([0.5, 0.5], jnp.log(jnp.array([0.96, 0.04]))).round(2)
+    Array([0.96, 0.04], dtype=float32)
+    """
+    return jax.nn.softmax(_logits(probabilities) + jnp.asarray(biases))
+
+
+def fit_biases(
+    probabilities: Float[ArrayLike, "image class"],
+    labels: Int[ArrayLike, " image"],
+    prevalence: Float[ArrayLike, " class"],
+) -> Float[Array, " class"]:
+    """Return the biases under which ``add_biases`` brings the probabilities to ``prevalence``.
+
+    A model that trained on even classes needs the log of the prevalence, by Bayes' rule, if it is
+    otherwise calibrated. Few are, so that is only the centre of a Gaussian prior, and the images
+    move the biases from there towards those at which the mean probabilities are the prevalence.
+    The images may have a prevalence of their own.
+    """
+    logits, prevalence = _logits(probabilities), jnp.asarray(prevalence)
+    weights, centre = _reweigh(labels, prevalence), jnp.log(prevalence + TINY)
+    penalty = 1 / (len(logits) * BIAS_SPREAD**2)  # The prior, beside a mean cross-entropy.
+
+    def newton(_: Array, biases: Array) -> Array:
+        moved = jax.nn.softmax(logits + biases)
+        weighted = weights[:, None] * moved
+        mean = weighted.sum(axis=0)
+        gradient = mean - prevalence + penalty * (biases - centre)
+        hessian = jnp.diag(mean + penalty) - jnp.matmul(weighted.T, moved, precision="highest")
+        step = jnp.linalg.solve(hessian, gradient)
+        return biases - step / jnp.maximum(1, jnp.ptp(step))  # A longer step may overshoot.
+
+    return jax.lax.fori_loop(0, NEWTON_STEPS, newton, centre.astype(logits.dtype))
 
 
 def fit_temperature(
-    probabilities: Float[ArrayLike, "image class"], labels: Int[ArrayLike, " image"]
+    probabilities: Float[ArrayLike, "image class"],
+    labels: Int[ArrayLike, " image"],
+    prevalence: Float[ArrayLike, " class"] | None = None,
 ) -> Float[Array, ""]:
     """Return the temperature within ``TEMPERATURES`` that gives the labels the most likelihood.
 
     Labels are smoothed by one imagined mistake, as in Platt's method, or images that were all
     called right would ask for certainty.
+
+    Args:
+        prevalence: Give it if ``fit_biases`` is to follow, and the temperature allows for them.
+            The two are then the bias-corrected temperature scaling of Alexandari et al. (2020).
     """
-    logits = jnp.log(jnp.asarray(probabilities) + TINY)
+    logits = _logits(probabilities)
     doubt = 1 / (len(logits) + 1)
     runner_up = jnp.where(jax.nn.one_hot(labels, logits.shape[1]), -jnp.inf, logits).max(axis=1)
-    target = ((1 - doubt) * _of_labels(logits, labels) + doubt * runner_up).mean()
+    targets = (1 - doubt) * _of_labels(logits, labels) + doubt * runner_up
 
     def halve(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
         middle = jnp.sqrt(ends[0] * ends[1])
-        too_sure = (jax.nn.softmax(logits / middle) * logits).sum(axis=1).mean() > target
+        scaled, weights = jax.nn.softmax(logits / middle), None
+        if prevalence is not None:
+            scaled = add_biases(scaled, fit_biases(scaled, labels, prevalence))
+            weights = _reweigh(labels, jnp.asarray(prevalence))
+        too_sure = jnp.average((scaled * logits).sum(axis=1) - targets, weights=weights) > 0
         return jnp.where(too_sure, middle, ends[0]), jnp.where(too_sure, ends[1], middle)
 
     low, high = jnp.array(TEMPERATURES, logits.dtype)
     return jax.lax.fori_loop(0, 30, halve, (low, high))[0]
+
+
+def _logits(probabilities: Float[ArrayLike, "... class"]) -> Float[Array, "... class"]:
+    return jnp.log(jnp.asarray(probabilities) + TINY)
+
+
+def _reweigh(labels: ArrayLike, prevalence: Float[Array, " class"]) -> Float[Array, " image"]:
+    """Return weights that sum to 1, under which the images' classes have ``prevalence``."""
+    labels = jnp.asarray(labels)
+    weights = prevalence[labels] / jnp.bincount(labels, length=len(prevalence))[labels]
+    return weights / weights.sum()
 
 
 def _of_labels(values: Float[Array, "... image class"], labels: ArrayLike) -> Array:
