@@ -1,13 +1,30 @@
 import jax
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from jaxmed import JaxmedError
-from jaxmed.ensemble import fit_temperature, fit_weights, hard_vote, scale_temperature, soft_vote
-from jaxmed.evaluation import curves, paired_test, score, youden_threshold
+from jaxmed.ensemble import (
+    add_biases,
+    fit_biases,
+    fit_temperature,
+    fit_weights,
+    hard_vote,
+    scale_temperature,
+    soft_vote,
+)
+from jaxmed.evaluation import (
+    curves,
+    label_patients,
+    paired_test,
+    pool_patients,
+    score,
+    score_call,
+    youden_threshold,
+)
+from jaxmed.report.numbers import span
 
 
 def score_calls(labels, predicted, groups, classes):
@@ -184,3 +201,85 @@ def test_a_fitted_temperature_undoes_overconfidence_but_never_asks_for_certainty
     all_right = np.tile([0.8, 0.2], (19, 1))
     scaled = scale_temperature(all_right, fit_temperature(all_right, np.zeros(19, int)))
     assert scaled[0, 0] == pytest.approx(0.95, abs=1e-3)
+
+
+@pytest.mark.parametrize(("right", "images"), [(4, 4), (1, 1), (0, 3), (2, 5), (17, 20)])
+def test_few_independent_images_get_exactly_clopper_and_pearsons_interval(right, images):
+    labels = np.repeat([1, 0], [images, 30])
+    predicted = np.r_[np.arange(images) < right, np.zeros(30)].astype(int)
+    scores = score_calls(labels, predicted, np.arange(len(labels)), "ab")
+    exact = stats.binomtest(right, images).proportion_ci()
+    assert scores["classes"]["b"]["intervals"]["sensitivity"] == pytest.approx(exact)
+    exact = stats.binomtest(right + 30, images + 30).proportion_ci()
+    assert scores["intervals"]["accuracy"] == pytest.approx(exact)
+
+
+def test_an_interval_is_written_as_a_journal_would_and_always_holds_its_figure():
+    def written(right, images):
+        interval = stats.binomtest(right, images).proportion_ci()
+        return span({"f1": right / images, "intervals": {"f1": interval}}, "f1")
+
+    assert [written(4, 4), written(2000, 2000), written(2, 2000)] == ["40–100", "99–100", "0–1"]
+
+
+@pytest.mark.parametrize("positives", [1, 2, 4])
+def test_the_interval_of_an_auc_is_as_wide_as_its_few_positives_make_it(positives):
+    rng, labels, ends = np.random.default_rng(0), np.repeat([0, 1], [25, positives]), []
+    for _ in range(40):
+        chance = stats.norm.cdf(rng.normal(size=len(labels)) + labels)
+        scores = score(labels, np.c_[1 - chance, chance], np.arange(len(labels)), "ab")
+        ends.append(scores["intervals"]["auc"])
+    low, high = np.array(ends).T
+    truth = stats.norm.cdf(1 / 2**0.5)
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.95
+    assert positives > 1 or low.max() <= 0.0251  # The limit for one success in one trial.
+
+
+@pytest.mark.parametrize("noise", [0.01, 1])
+def test_a_figure_that_has_several_names_has_one_interval(noise):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(20), rng.integers(1, 5, 20))
+    labels = (groups < 6).astype(int)
+    risk = stats.norm.cdf(labels - 0.5 + noise * rng.normal(size=len(labels)))
+    scores = score(labels, np.c_[1 - risk, risk], groups, "ab")
+    tables = [
+        scores,
+        *scores["classes"].values(),
+        score_call(labels == 1, risk, risk > 0.5, groups),
+    ]
+    for name in ("accuracy", "balanced_accuracy", "auc"):
+        for table in tables:
+            assert table["intervals"][name] == pytest.approx(scores["intervals"][name])
+
+
+def test_a_patient_is_positive_if_any_image_is_and_is_judged_by_the_most_suspicious():
+    patients, labels = list("zzzzyyyx"), np.array([0, 0, 0, 2, 1, 0, 1, 0])
+    assert label_patients(labels, patients, positive=[2]).tolist() == [2, 1, 0]
+    risk = np.array([0.1, 0.0, 0.9, 0.2, 0.3, 0.4, 0.1, 0.5])
+    first, pooled = pool_patients(np.c_[1 - risk, risk], patients, risk)
+    assert (first.tolist(), pooled[:, 1].tolist()) == ([0, 4, 7], [0.9, 0.4, 0.5])
+
+
+def trained_on_even_classes(counts, sharpness=1.0, lean=0.0):
+    """Return labels, what such a model says of them, and the true risk at 4% prevalence."""
+    labels = np.repeat([0, 1], counts)
+    log_ratio = 1.5 * np.random.default_rng(0).normal(1.5 * labels) - 1.5**2 / 2
+    said, true = special.expit([sharpness * log_ratio + lean, log_ratio + special.logit(0.04)])
+    return labels, np.c_[1 - said, said], true
+
+
+@pytest.mark.parametrize("counts", [(4800, 200), (2500, 2500)])
+@pytest.mark.parametrize(("sharpness", "lean"), [(1, 0), (2.5, -2)])
+def test_calibration_recovers_bayes_rule_at_the_prevalence(counts, sharpness, lean):
+    labels, said, true = trained_on_even_classes(counts, sharpness, lean)
+    prevalence = np.array([0.96, 0.04])
+    temperature = jax.jit(fit_temperature)(said, labels, prevalence)
+    scaled = scale_temperature(said, temperature)
+    risk = add_biases(scaled, jax.jit(fit_biases)(scaled, labels, prevalence))[:, 1]
+    assert temperature == pytest.approx(sharpness, rel=0.1)
+    assert np.abs(risk - true).mean() < 0.01
+
+
+def test_a_few_easy_images_leave_the_biases_to_bayes_rule():
+    biases = fit_biases(np.array([[1.0, 0], [0, 1.0]]), np.array([0, 1]), np.array([0.96, 0.04]))
+    np.testing.assert_allclose(np.exp(biases), [0.96, 0.04], rtol=1e-3)

@@ -42,16 +42,24 @@ def brier_score(labels: Labels, probabilities: Probabilities) -> float:
     return float(errors.mean() / (2 if classes == 2 else 1))
 
 
-def reliability(labels: Labels, probabilities: Probabilities) -> dict[str, np.ndarray]:
-    """Bin the images by their highest probability. Empty bins are left out."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
+def risk_curve(outcomes: Flags, risk: Scores) -> dict[str, np.ndarray]:
+    """Bin the images by ``risk``, and compare each bin's mean with its share of ``outcomes``.
+
+    Empty bins are left out.
+    """
+    bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], risk)
     _, bins, images = np.unique(bins, return_inverse=True, return_counts=True)
     return {
-        "confidence": np.bincount(bins, confidence) / images,
-        "accuracy": np.bincount(bins, right) / images,
+        "probability": np.bincount(bins, risk) / images,
+        "observed": np.bincount(bins, outcomes) / images,
         "images": images,
     }
+
+
+def reliability(labels: Labels, probabilities: Probabilities) -> dict[str, np.ndarray]:
+    """Bin the images by their highest probability, and say how often that class was true."""
+    curve = risk_curve(probabilities.argmax(axis=1) == labels, probabilities.max(axis=1))
+    return dict(zip(("confidence", "accuracy", "images"), curve.values(), strict=True))
 
 
 def calibration_error(labels: Labels, probabilities: Probabilities) -> float:

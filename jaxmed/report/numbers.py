@@ -20,16 +20,20 @@ def percent(value: float | None) -> str:
 
 
 def span(scores: Scores, name: str) -> str:
-    """Write a metric's interval in percent, rounded outward."""
-    low, high = scores["intervals"][name]
-    return "" if None in (low, high) else f"{math.floor(100 * low)}–{math.ceil(100 * high)}"
+    """Write a metric's interval in whole percent. An end close to the metric is rounded outward."""
+    if scores[name] is None:
+        return ""
+    value, low, high = (100 * share for share in (scores[name], *scores["intervals"][name]))
+    first = round(low) if value - low >= 1 else math.floor(low)
+    last = round(high) if high - value >= 1 else math.ceil(high)
+    return f"{first}–{last}"
 
 
 def with_span(scores: Scores, name: str) -> str:
     """Write a metric for a sentence.
 
     >>> with_span({"f1": 0.875, "intervals": {"f1": [0.701, 0.951]}}, "f1")
-    '87.5% (70–96)'
+    '87.5% (70–95)'
     """
     return (
         "undefined" if scores[name] is None else f"{percent(scores[name])}% ({span(scores, name)})"
