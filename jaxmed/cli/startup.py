@@ -28,8 +28,7 @@ def begin(distributed: bool = False) -> "Progress":
             raise JaxmedError(f"--distributed needs a launcher, such as srun: {error}") from error
 
     from jaxmed import hosts
-    from jaxmed.cli.display import Display
-    from jaxmed.progress import SILENT
+    from jaxmed.progress import SILENT, Display
     from jaxmed.training.cache import cache_folder
 
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
