@@ -17,7 +17,7 @@ from jaxmed.pipeline import finished_runs
 from jaxmed.pipeline.output import claimed, staged
 from jaxmed.pipeline.records import library_versions
 from jaxmed.pipeline.suites import Suite, find_problems, tuning_problem
-from jaxmed.progress import SILENT, Progress
+from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Recipe
 from jaxmed.search import Curves, Search, run_comparison
 from jaxmed.search.comparison import run_names
@@ -66,7 +66,7 @@ def compare(
     member: str | None = None,
     budget: str = "standard",
     weights: str | Path | None = None,
-    progress: Progress = SILENT,
+    progress: Progress | bool = SILENT,
     **options: Any,
 ) -> Comparison:
     """Run optimizers on problems over many seeds, at equal numbers of evaluations.
@@ -101,7 +101,7 @@ def compare(
         raise JaxmedError(f"the tuning suite, and no other, takes DATA: the suite is {suite!r}")
     if options and not is_tuning:
         raise JaxmedError(f"{listing(options)} can be set only for the tuning suite")
-    kinds = _named(optimizers)
+    kinds, progress = _named(optimizers), as_progress(progress)
     for kind in kinds.values():
         Search(kind, population).check()
 

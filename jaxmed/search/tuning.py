@@ -20,7 +20,7 @@ from jaxmed.locks import locked
 from jaxmed.models import Network, set_weights
 from jaxmed.models.foreign import Foreign
 from jaxmed.optim import Algorithm
-from jaxmed.progress import SILENT, Progress
+from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.search.loop import Search, Trial, best_trial
 from jaxmed.search.module_space import ModuleSpace
 from jaxmed.search.networks import search_networks
@@ -69,7 +69,7 @@ def tune(
     schedule: str | None = None,
     precision: str = "float32",
     checkpoint: str | Path | None = None,
-    progress: Progress = SILENT,
+    progress: Progress | bool = SILENT,
 ) -> Tuning:
     """Search a classifier's hyperparameters by validation cross-entropy, and train the winner.
 
@@ -85,6 +85,7 @@ def tune(
         prunes: Whether hopeless candidates stop early.
         checkpoint: A folder in which an interrupted search is kept, for the same call to carry on.
     """
+    progress = as_progress(progress)
     search = Search(optimizer, population, generations, prunes=prunes)
     search.check()
     if not isinstance(key, jax.Array):
