@@ -17,11 +17,11 @@ from jaxmed.data import (
     split_dataset,
 )
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.progress import SILENT, Progress
+from jaxmed.progress import SILENT, Progress, as_progress
 
 
 def inspect(
-    data: Data, *, seed: int = 0, progress: Progress = SILENT, **options: Any
+    data: Data, *, seed: int = 0, progress: Progress | bool = SILENT, **options: Any
 ) -> dict[str, Any]:
     """Describe labelled images without training on them. docs/data.md lists the keys.
 
@@ -29,7 +29,7 @@ def inspect(
         seed: Fixes the split, as in ``fit``.
         options: How to read the data, as in ``fit``.
     """
-    dataset = examine_dataset(data, progress, **options)
+    dataset = examine_dataset(data, as_progress(progress), **options)
     faults, warnings, parts = [*dataset.faults], [*_data_warnings(dataset)], None
     try:
         split = split_dataset(dataset, seed)
@@ -77,18 +77,23 @@ def split_unit(dataset: Dataset) -> str:
 
 
 def announce(
-    dataset: Dataset, split: Split, progress: Progress, folds: Mapping[str, Split] | None = None
+    dataset: Dataset,
+    split: Split,
+    progress: Progress,
+    folds: Mapping[str, Split] | None = None,
+    inner_folds: str = "",
 ) -> None:
-    """Say what a job has read, how it is split, and everything that was left aside."""
+    """Say what a job has read, how it is split, and everything that was left aside.
+
+    ``inner_folds`` are words to say in place of the sizes of the training and validation sets.
+    """
 
     def size(rows: np.ndarray) -> str:
         groups = len(np.unique(split.groups[rows]))
         return f"{len(rows)} ({groups} groups)" if dataset.has_patients else str(len(rows))
 
-    parts = (
-        f"{size(split.train)} for training,"
-        f" {size(split.validation)} for validation, {size(split.test)} for the test"
-    )
+    plain = f"{size(split.train)} for training, {size(split.validation)} for validation"
+    parts = f"{inner_folds or plain}, {size(split.test)} for the test"
     if folds:
         parts = f"folds of {', '.join(size(fold.test) for fold in folds.values())}"
     progress.note(f"{len(dataset)} images in {len(dataset.classes)} classes: {parts}.")
