@@ -73,10 +73,14 @@ class Table:
             spellings: dict[str, str] = {}
             cells = self.columns[named[plain(heading)]]
             columns.append([spellings.setdefault(fold_text(cell), cell) for cell in cells])
-            if plain(heading) in private or len(spellings) > MOST_STRATA:
+            if plain(heading) in private:
                 raise JaxmedError(
-                    f"--by takes a column of at most {MOST_STRATA} values that names no patient"
-                    f" or file, not {heading!r}"
+                    f"--by takes a column that names no patient or file, not {heading!r}"
+                )
+            if len(spellings) > MOST_STRATA:
+                raise JaxmedError(
+                    f"--by takes at most {MOST_STRATA} values, and {heading!r} has"
+                    f" {len(spellings)}: add a column that puts them in bands, and name that"
                 )
         return [tuple(column[row] for column in columns) for row in range(len(self.lines))]
 
