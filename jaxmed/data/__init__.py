@@ -9,7 +9,15 @@ from jaxmed.data.groups import name_patients
 from jaxmed.data.images import read_image
 from jaxmed.data.options import Options
 from jaxmed.data.phantoms import write_phantoms
-from jaxmed.data.record import Listing, Omission, Record, Source, by_reason, describe_skipped
+from jaxmed.data.record import (
+    Listing,
+    NoImage,
+    Omission,
+    Record,
+    Source,
+    by_reason,
+    describe_skipped,
+)
 from jaxmed.data.shortcuts import find_shortcuts
 from jaxmed.data.sources import Data, list_images
 from jaxmed.data.split import Split, split_dataset
@@ -20,6 +28,7 @@ __all__ = [
     "Data",
     "Dataset",
     "Listing",
+    "NoImage",
     "Omission",
     "Options",
     "Record",

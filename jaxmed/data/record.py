@@ -22,6 +22,20 @@ class Stored(ABC):
         """Return 8-bit grey or RGB. Any thread may call this."""
 
 
+@dataclass(frozen=True)
+class NoImage(Stored):
+    """Keeps the place of a file that a prediction was asked for, such as a dose report."""
+
+    file: Path
+    reason: str
+
+    def __str__(self) -> str:
+        return str(self.file)
+
+    def decode(self) -> Image.Image:
+        raise ValueError(self.reason)
+
+
 Source = Path | np.ndarray | Image.Image | Stored
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from jaxmed.data import dicom, matlab, pictures
-from jaxmed.data.record import Listing, Omission, Record, cause
+from jaxmed.data.record import Listing, NoImage, Omission, Record, cause
 from jaxmed.data.sources import table
 from jaxmed.errors import JaxmedError
 
@@ -70,8 +70,10 @@ def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
             found.unreadable.append(Omission(record.name, cause(error)))
             continue
         found.records += images
-        if objection:
-            is_fault = named and objection == "not an image"
+        is_fault = named and objection == "not an image"
+        if objection and named and not (training or is_fault):
+            found.records.append(record._replace(path=NoImage(Path(str(record.path)), objection)))
+        elif objection:
             (found.unreadable if is_fault else found.skipped).append(
                 Omission(record.name, objection)
             )

@@ -14,7 +14,7 @@ def list_manifest(file: Path, options: Options, *, training: bool) -> Listing:
     table = read_table(file, options.columns, ["path"], *[["label"]] * training)
     if options.split_by_image or options.group_pattern:
         fields = tuple(field for field in fields if field != "group")
-    listed, folders = Listing(), Listing()
+    found, listed, folders = Listing(), Listing(), Listing()
     rows = zip(table.lines, table.rows(*fields), table.strata(options.strata), strict=True)
     for line, row, strata in rows:
         name = row.pop("path").replace("\\", "/")
@@ -22,11 +22,18 @@ def list_manifest(file: Path, options: Options, *, training: bool) -> Listing:
         if training and not record.label:
             listed.skipped.append(Omission(name or f"{file.name} line {line}", "no label"))
         elif (file.parent / name).is_dir():
-            folders.extend(_list_series(record, file.parent / name))
+            series = _list_series(record, file.parent / name)
+            if training:
+                folders.extend(series)
+            else:  # A prediction keeps the order of the rows.
+                found.extend(open_files(listed, training=False, named=True))
+                found.extend(open_files(series, training=False, named=False))
+                listed = Listing()
         else:
             listed.records.append(record)
-    skip_masks(listed)
-    found = open_files(listed, training=training, named=True)
+    if training:
+        skip_masks(listed)
+    found.extend(open_files(listed, training=training, named=True))
     found.extend(open_files(folders, training=training, named=False))
     if "group" in table.headings:
         found.grouped_by = f"the column {table.headings['group']!r}"
