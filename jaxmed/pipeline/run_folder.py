@@ -1,6 +1,5 @@
 """Writing a run folder, and opening it again. docs/runs.md has the format."""
 
-import csv
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,10 +12,9 @@ import numpy as np
 
 from jaxmed.data import Dataset
 from jaxmed.errors import JaxmedError
-from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.model import Blueprint, Model
-from jaxmed.report import Run, save_csv
+from jaxmed.report import Run, read_csv, save_csv
 from jaxmed.training import Encoder
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
@@ -39,11 +37,9 @@ def save(
     save_arrays(folder / "model", jax.tree.map(np.asarray, arrays))
     for name, rows in tables.items():
         save_csv(folder / name, rows)
-    point = ensemble.operating_point
-    rules = {"combiner": asdict(ensemble.combiner), "operating_point": point and asdict(point)}
-    head = {"format": FORMAT, "classes": ensemble.classes, "models": models}
+    head = {"format": FORMAT, **ensemble.describe(), "models": models}
     save_json(folder / "metrics.json", ensemble.metrics)
-    save_json(folder / "run.json", head | rules | dict(description))
+    save_json(folder / "run.json", head | dict(description))
 
 
 def save_seen(folder: Path, dataset: Dataset, rows: np.ndarray) -> None:
@@ -70,14 +66,8 @@ def load(run: str | Path) -> Ensemble:
             owner, blueprint = members.get(saved.pop("encoder")), Blueprint(**saved)
             encoder = owner.encoder if owner else blueprint.encoder(arrays[name].get("trunk"))
             members[name] = Model.from_arrays(blueprint, encoder, arrays[name]["folds"])
-        point = description["operating_point"]
-        return Ensemble(
-            tuple(description["classes"]),
-            members,
-            Combiner(**description["combiner"]),
-            point and OperatingPoint(**point),
-            json.loads((folder / "metrics.json").read_bytes()),
-        )
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+        return Ensemble.restore(description, members, metrics)
 
 
 def load_origin(run: str | Path) -> tuple[dict[str, Any], np.ndarray | None]:
@@ -95,12 +85,7 @@ def read_report(run: str | Path) -> Run:
     """Read what a report is made from."""
     with _opened(run) as (folder, description):
         metrics = json.loads((folder / "metrics.json").read_bytes())
-        return Run(description, metrics, read_rows(folder / "trials.csv"))
-
-
-def read_rows(file: Path) -> list[dict[str, str]]:
-    with file.open(encoding="utf-8", newline="") as lines:
-        return [*csv.DictReader(lines)]
+        return Run(description, metrics, read_csv(folder / "trials.csv"))
 
 
 @contextmanager
