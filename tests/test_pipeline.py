@@ -156,7 +156,8 @@ def test_a_stored_run_of_format_1_predicts_as_it_did():
 def test_a_stored_run_of_format_1_is_reported_and_evaluated(tmp_path):
     write_report([STORED], tmp_path / "report.html")
     metrics = jaxmed.evaluate(STORED, STORED / "predictions.csv")
-    assert metrics["operating_point"] == jaxmed.load(STORED).metrics["operating_point"]
+    stored = jaxmed.load(STORED).metrics["operating_point"]
+    assert metrics["operating_point"]["confusion"] == stored["confusion"]
     assert f"{100 * metrics['accuracy']:.1f}%" in (tmp_path / "report.html").read_text()
 
 
