@@ -61,7 +61,7 @@ def test_every_image_is_tested_once_and_the_saved_model_is_fitted_on_all(run, ma
     assert [(r["path"], r["fold"]) for r in rows] == [
         (r["path"], r["fold"]) for r in read_rows(manifest)
     ]
-    assert {row["split"] for row in read_rows(run / "split.csv")} == {"train", "validation"}
+    assert {row["split"] for row in read_rows(run / "split.csv")} == {"train"}
     assert {row["fold"] for row in read_rows(run / "trials.csv")} == {"0", "1", ""}
     right = np.array([row["label"] == row["predicted"] for row in rows])
     assert metrics["accuracy"] == right.mean()
@@ -73,11 +73,10 @@ def test_every_image_is_tested_once_and_the_saved_model_is_fitted_on_all(run, ma
         "North": 24,
     }
     assert strata["(blank)"]["accuracy"] == right[np.arange(48) // 2 % 4 == 3].mean()
-    pooled = probabilities(rows).reshape(24, 2, 3).mean(axis=1).argmax(axis=1)
-    classes = np.array(jaxmed.load(run).classes)
-    assert metrics["by_patient"]["accuracy"] == np.mean(
-        classes[pooled] == [r["label"] for r in rows[::2]]
-    )
+    assert metrics["by_patient"]["images"] == 24
+    assert {(r["fold"], float(r["threshold"])) for r in rows} == {
+        (name, fold["threshold"]) for name, fold in metrics["folds"].items()
+    }
     sick, called = [r["label"] != "healthy" for r in rows], [r["positive"] == "True" for r in rows]
     assert metrics["operating_point"]["sensitivity"] == recall_score(sick, called)
     assert "few patients" in metrics["warnings"][0]
@@ -132,7 +131,7 @@ def test_evaluation_matches_classes_by_name_and_leaves_out_what_was_fitted_on(
     seen = Image.open(manifest.parent / "images/phantom000-0.png")
     seen.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(external.parent / "copy.jpg", quality=90)
     file = rewrite(external.with_name("mixed.csv"), [*new, new[0] | {"path": "copy.jpg"}])
-    metrics = jaxmed.evaluate(run, file, out=tmp_path / "out")
+    metrics = jaxmed.evaluate(run, file, same_patients=False, out=tmp_path / "out")
     assert metrics["left_out"] == {"fitted_on": 1, "same_patient": 2}
     rows = read_rows(tmp_path / "out" / "predictions.csv")
     assert [(r["path"], r["label"]) for r in rows] == [
@@ -161,7 +160,9 @@ def test_runs_on_the_same_images_are_paired(run, tmp_path):
 def test_predictions_are_pooled_by_patient_and_explained(run, external, tmp_path):
     write_predictions(run, [external], tmp_path / "images.csv", explain=True)
     assert (tmp_path / "images.html").read_text().count("<article") == 12
-    expected = probabilities(read_rows(tmp_path / "images.csv")).reshape(6, 2, 3).mean(axis=1)
+    images = probabilities(read_rows(tmp_path / "images.csv")).reshape(6, 2, 3)
+    healthy = jaxmed.load(run).classes.index("healthy")
+    expected = images[range(6), images[..., healthy].argmin(axis=1)]
     for source, pattern in [(external, None), (external.parent / "images", r"phantom\d+")]:
         out = tmp_path / "patients.csv"
         write_predictions(run, [source], out, by_patient=True, group_pattern=pattern)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jaxmed.recipes import RECIPES, Autoencoder, Budget
+from jaxmed.recipes import RECIPES, Autoencoder, Budget, Member
 from jaxmed.search import Choice, Search
 from jaxmed.training import Stage
 
@@ -22,6 +22,12 @@ def from_scratch():
         replace(shrunk("dpcnn"), image_size=10),
         replace(densenet, autoencoder=Autoencoder({"features": 8}, Stage(2))),
     )
+
+
+def on_pixels(budget):
+    """A dense layer on 8 × 8 pixels, which trains in a moment."""
+    fixed = {"units": 8, "learning_rate": 0.01}
+    return [Member(name="a", network="dense-head", image_size=8, fixed=fixed, stages=(Stage(8),))]
 
 
 def tiny_auto(budget, size=56):

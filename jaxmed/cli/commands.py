@@ -148,6 +148,13 @@ def evaluate(
     run: Annotated[Path, Argument(help="A run folder.")],
     data: Annotated[Path, Argument(help=DATA)],
     by: By = None,
+    same_patients: Annotated[
+        bool | None,
+        Option(
+            "--same-patients/--other-patients",
+            help="Whether patients whose names the run has too are the same people.",
+        ),
+    ] = None,
     out: Out = None,
     overwrite: Overwrite = False,
     **options: Any,
@@ -156,9 +163,8 @@ def evaluate(
     from jaxmed.report import summary
 
     out = out or default_folder("evaluation")
-    metrics = jaxmed.evaluate(
-        run, data, by=by or (), out=out, overwrite=overwrite, progress=begin(), **options
-    )
+    options |= {"by": by or (), "same_patients": same_patients}
+    metrics = jaxmed.evaluate(run, data, out=out, overwrite=overwrite, progress=begin(), **options)
     _close(summary(metrics), out)
 
 
@@ -185,10 +191,9 @@ def inspect(
     """Show what fit would read, and what is wrong with it."""
     from rich.console import Console
 
-    from jaxmed.cli.display import Display
     from jaxmed.report import inspection_table
 
-    findings = jaxmed.inspect(data, seed=seed, progress=Display(), **options)
+    findings = jaxmed.inspect(data, seed=seed, progress=True, **options)
     if as_json:
         typer.echo(json.dumps(findings, indent=2))
     else:

@@ -1,9 +1,10 @@
 """The ensemble as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Float
@@ -12,15 +13,26 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from jaxmed.data import describe_skipped, read_dataset
+from jaxmed.errors import JaxmedError, listing
 from jaxmed.optim import Algorithm
 from jaxmed.pipeline import run_folder
+from jaxmed.pipeline.answers import Answers
 from jaxmed.pipeline.config import resolve
 from jaxmed.pipeline.deciding import OperatingPoint
-from jaxmed.pipeline.ensemble import Ensemble, Images
+from jaxmed.pipeline.ensemble import Ensemble
+from jaxmed.pipeline.inputs import Images, Inputs
 from jaxmed.pipeline.job import train
 from jaxmed.pipeline.model import Model
-from jaxmed.progress import SILENT, Progress
+from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Recipe
+
+NO_GROUPS = (
+    "Classifier.fit was given no groups, so one patient's images may both train and validate it."
+    " GridSearchCV and its kin pass groups= on only after"
+    " sklearn.set_config(enable_metadata_routing=True). If each image is of a different patient,"
+    " pass groups=range(len(X))."
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -28,11 +40,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """A tuned ensemble, which ``jaxmed.fit`` and ``jaxmed.load`` return already fitted.
 
     The parameters are ``jaxmed.fit``'s. The methods take a path, or a sequence of paths, arrays
-    and Pillow images. A path is an image, a folder (its images at any depth, sorted) or anything
-    else that ``fit`` reads. A DICOM file of several frames gives a result for each.
+    and Pillow images. A path is an image, a folder or anything else that ``fit`` reads.
+
+    The results have a row for each input, or for each row of a manifest, in order. A folder stands
+    for its images at any depth, sorted, and a DICOM file of several frames for its frames.
+    ``predict_table`` names the rows.
 
     Attributes:
-        classes_: The labels, in the order of the probabilities.
+        classes_: The labels as they were given, in the order of the probabilities.
     """
 
     recipe: str | Recipe | None = None
@@ -48,40 +63,68 @@ class Classifier(ClassifierMixin, BaseEstimator):
     precision: str | None = None
     weights: str | Path | None = None
 
+    # Under scikit-learn's metadata routing, a search hands its groups on without being asked to.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     @classmethod
     def holding(cls, ensemble: Ensemble, parameters: Mapping[str, Any]) -> "Classifier":
         classifier = cls(**{name: parameters.get(name) for name in cls._get_param_names()})
-        classifier.ensemble_, classifier.classes_ = ensemble, np.array(ensemble.classes)
+        classifier.ensemble_ = ensemble
+        classifier.classes_ = np.array(ensemble.labels or ensemble.classes)
         return classifier
 
-    def fit(self, images: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Classifier":
-        """Tune and train on all the images. Validation never splits one of the ``groups``."""
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Classifier":
+        """Tune and train on all the images ``X``, whose labels are ``y``.
+
+        Args:
+            groups: Each image's patient, whom validation then keeps on one side.
+        """
         given = self.get_params(deep=False)
         config, weights = given.pop("config"), given.pop("weights")
         settings, _ = resolve(config, given | {"positive": (), "baselines": False}, {})
         check_classification_targets(y)
         classes, codes = np.unique(column_or_1d(y), return_inverse=True)
-        numbered = [
-            f"#{code:04} {classes[code]}" for code in codes
-        ]  # Keeps them apart and in order.
-        ensemble = train((images, numbered, groups), settings, weights)
-        self.ensemble_ = replace(ensemble, classes=tuple(map(str, classes)))
+        # As numbers, labels such as "a" and "A" stay apart, and in scikit-learn's order.
+        dataset = read_dataset((X, codes, groups))
+        skipped = describe_skipped(dataset.skipped)
+        if lost := [name for code, name in enumerate(classes) if str(code) not in dataset.classes]:
+            raise JaxmedError(
+                f"no usable image has the label {listing(lost)}. {'; '.join(skipped)}"
+            )
+        for line in [*skipped, *([] if dataset.has_patients else [NO_GROUPS])]:
+            warnings.warn(line, stacklevel=2)
+        dataset = replace(dataset, classes=tuple(map(str, classes)))
+        self.ensemble_ = train(dataset, settings, weights)
         self.classes_: np.ndarray = classes
         return self
 
     def predict_proba(
-        self, images: Images, progress: Progress = SILENT
+        self, X: Images, progress: Progress | bool = SILENT
     ) -> Float[np.ndarray, "image class"]:
-        return self._fitted.predict_proba(images, progress)
+        """Return the probabilities of ``classes_``. A file with no image, as a report, gets NaN."""
+        inputs = Inputs.of(X)
+        if names := inputs.without_image:
+            warnings.warn(f"These hold no image, and get NaN: {listing(names)}", stacklevel=2)
+        return inputs.probabilities(self._answer(inputs, progress))
 
-    def predict(self, images: Images, progress: Progress = SILENT) -> np.ndarray:
-        """Return each image's most probable label."""
-        positions = self.predict_proba(images, progress).argmax(axis=-1)
-        return self.classes_[positions]
+    def predict(self, X: Images, progress: Progress | bool = SILENT) -> np.ndarray:
+        """Return each image's label: the likeliest, on the side of any ``operating_point``."""
+        inputs = Inputs.of(X)
+        if names := inputs.without_image:
+            raise JaxmedError(f"these hold no image, and can have no label: {listing(names)}")
+        predicted = self._answer(inputs, progress).predicted
+        return self.classes_[predicted]
+
+    def predict_table(self, X: Images, progress: Progress | bool = SILENT) -> list[dict[str, Any]]:
+        """Return the rows that ``jaxmed predict`` writes, each with its ``path``."""
+        inputs = Inputs.of(X)
+        return inputs.table(self._answer(inputs, progress), self.classes_.tolist())
 
     def explain(self, image: Any, label: Any) -> dict[str, Float[np.ndarray, "height width"]]:
         """Return Grad-CAM for a class, from 0 to 1: the ``ensemble``'s, and each member's."""
-        return self._fitted.explain(image, str(label))
+        names = self.classes
+        by_label = dict(zip(self.classes_.tolist(), names, strict=True))
+        return self._fitted.explain(image, by_label.get(label, str(label)))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -100,12 +143,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @property
     def operating_point(self) -> OperatingPoint | None:
         """The thresholds for ``positive``, if that was given."""
-        return self._fitted.operating_point
+        return self._fitted.rule.operating_point
 
     @property
     def _fitted(self) -> Ensemble:
         check_is_fitted(self)
         return self.ensemble_
+
+    def _answer(self, inputs: Inputs, progress: Progress | bool) -> Answers:
+        return self._fitted.answer(inputs.found, as_progress(progress))
 
 
 def load(run: str | Path) -> Classifier:

@@ -1,62 +1,139 @@
 """From the members' probabilities to one answer, by rules that are fitted on validation images."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from jaxmed.data import Dataset, Split, fold_text
-from jaxmed.ensemble import fit_temperature, fit_weights, scale_temperature, soft_vote
+from jaxmed.ensemble import (
+    add_biases,
+    fit_biases,
+    fit_temperature,
+    fit_weights,
+    scale_temperature,
+    soft_vote,
+)
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.evaluation import pool_patients, youden_threshold
+from jaxmed.evaluation import label_patients, youden_threshold
+from jaxmed.pipeline.answers import MEAN, MOST_SUSPICIOUS, Answers
 
 Votes = Float[np.ndarray, "member image class"]
 
 
 @dataclass(frozen=True)
 class Combiner:
-    """A soft vote with a weight for each member, and then a temperature."""
+    """A soft vote with a weight for each member, then a temperature, then a bias for each class.
+
+    The networks train on even classes, and the biases bring their probabilities to the data's
+    prevalence. A run of format 1 has none.
+    """
 
     weights: Sequence[float]
     temperature: float = 1.0
+    biases: Sequence[float] = ()
 
     @classmethod
-    def fit(cls, votes: Votes, labels: np.ndarray) -> "Combiner":
-        weights = fit_weights(votes, labels)
-        return cls(weights.tolist(), float(fit_temperature(soft_vote(votes, weights), labels)))
+    def fit(
+        cls, votes: Votes, labels: np.ndarray, prevalence: np.ndarray, out_of_fold: bool
+    ) -> "Combiner":
+        """Fit only the biases, unless the votes are ``out_of_fold`` and so cover many images."""
+        weights = np.full(len(votes), 1 / len(votes))
+        if out_of_fold and len(votes) > 1:
+            weights = np.asarray(fit_weights(votes, labels))
+        temperature, biases = _calibrate(soft_vote(votes, weights), labels, prevalence, out_of_fold)
+        return cls(weights.tolist(), float(temperature), biases.tolist())
 
     def __call__(self, votes: Votes) -> Float[np.ndarray, "image class"]:
-        mean = soft_vote(votes, np.array(self.weights))
-        return np.asarray(scale_temperature(mean, self.temperature))
+        scaled = scale_temperature(soft_vote(votes, np.array(self.weights)), self.temperature)
+        return np.asarray(add_biases(scaled, np.array(self.biases)) if self.biases else scaled)
+
+
+@functools.partial(jax.jit, static_argnames="with_temperature")
+def _calibrate(
+    probabilities: Array, labels: Array, prevalence: Array, with_temperature: bool
+) -> tuple[Array | float, Array]:
+    temperature = fit_temperature(probabilities, labels, prevalence) if with_temperature else 1.0
+    scaled = scale_temperature(probabilities, temperature)
+    return temperature, fit_biases(scaled, labels, prevalence)
 
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """A case is positive if the ``positive`` classes' probabilities sum to its threshold."""
+    """A case is positive if the ``positive`` classes' probabilities sum to its threshold or more.
+
+    Attributes:
+        positive: Positions in the classes.
+        pooling: How a patient's images come to the probability that meets ``patient_threshold``.
+            A run of format 1 chose that threshold for their mean.
+    """
 
     positive: Sequence[int]
     threshold: float
     patient_threshold: float
+    pooling: str = MEAN
 
     @classmethod
     def fit(
-        cls, positive: Sequence[int], dataset: Dataset, rows: np.ndarray, probabilities: np.ndarray
+        cls,
+        positive: Sequence[int],
+        probabilities: np.ndarray,
+        labels: np.ndarray,
+        patients: np.ndarray,
     ) -> "OperatingPoint":
-        """Choose by Youden's index. Patients get the images' threshold if they lack a side."""
-        scores, sick = probabilities[:, positive].sum(axis=1), np.isin(dataset.labels, positive)
-        threshold = youden_threshold(sick[rows], scores)
-        firsts, pooled, _ = by_patient(dataset, sick, rows, scores[:, None])
-        both = len(np.unique(sick[firsts])) == 2
-        return cls(
-            positive, threshold, youden_threshold(sick[firsts], pooled[:, 0]) if both else threshold
-        )
+        """Choose by Youden's index. Patients get the images' threshold if none is negative."""
+        images = Answers(probabilities, positive=tuple(positive), pooling=MOST_SUSPICIOUS)
+        threshold = patient_threshold = youden_threshold(np.isin(labels, positive), images.risk)
+        sick = np.isin(label_patients(labels, patients, positive), positive)
+        if not sick.all():
+            patient_threshold = youden_threshold(sick, images.by_patient(patients)[1].risk)
+        return cls(positive, threshold, patient_threshold, images.pooling)
 
-    def margins(self, probabilities: np.ndarray) -> Float[np.ndarray, "image 2"]:
-        """Return how far each row lies above the images' threshold, and above the patients'."""
-        scores = probabilities[:, self.positive].sum(axis=1, keepdims=True)
-        return scores - np.array([self.threshold, self.patient_threshold])
+    def __call__(self, probabilities: np.ndarray) -> Answers:
+        images = np.full(len(probabilities), self.threshold)
+        patients = np.full(len(probabilities), self.patient_threshold)
+        return Answers(probabilities, images, patients, tuple(self.positive), self.pooling)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """All that turns votes into answers: an ensemble's votes, or one model's alone."""
+
+    combiner: Combiner
+    operating_point: OperatingPoint | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        held_out: Votes,
+        dataset: Dataset,
+        split: Split,
+        positive: Sequence[int],
+        out_of_fold: bool,
+    ) -> "Rule":
+        """Fit on the validation images, which are those whose ``held_out`` votes are not NaN."""
+        rows = np.flatnonzero(np.isfinite(held_out).all(axis=(0, 2)))
+        votes, labels = held_out[:, rows], dataset.labels[rows]
+        counts = np.bincount(dataset.labels[np.union1d(split.train, split.validation)])
+        combiner = Combiner.fit(votes, labels, counts / counts.sum(), out_of_fold)
+        if not positive:
+            return cls(combiner)
+        patients = dataset.patients[rows]
+        return cls(combiner, OperatingPoint.fit(positive, combiner(votes), labels, patients))
+
+    @classmethod
+    def read(cls, saved: Mapping[str, Any]) -> "Rule":
+        """Undo ``dataclasses.asdict``."""
+        point = saved["operating_point"]
+        return cls(Combiner(**saved["combiner"]), point and OperatingPoint(**point))
+
+    def __call__(self, votes: Votes) -> Answers:
+        probabilities, point = self.combiner(votes), self.operating_point
+        return point(probabilities) if point else Answers(probabilities)
 
 
 def find_positive(
@@ -77,27 +154,3 @@ def find_positive(
     if found and any(len(np.unique(sick)) < 2 for sick in sides):
         raise JaxmedError("--positive needs positive and negative images in the validation set")
     return sorted(found)
-
-
-def by_patient(
-    dataset: Dataset, truth: np.ndarray, rows: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return a row and pooled values for each patient with one ``truth``, and count the rest."""
-    patients, own = dataset.patients[rows], truth[rows].astype(int)
-    firsts, pooled = pool_patients(values, patients)
-    differs = pool_patients(np.eye(own.max() + 1)[own], patients)[1].max(axis=1) < 1
-    return rows[firsts[~differs]], pooled[~differs], int(differs.sum())
-
-
-def prediction_columns(
-    classes: Sequence[str], probabilities: np.ndarray, margins: np.ndarray | None
-) -> list[dict[str, Any]]:
-    """``margins`` say how far each row lies above its threshold, if there is one."""
-    rows = [
-        {"predicted": classes[own.argmax()]}
-        | {f"p_{c}": p for c, p in zip(classes, own, strict=True)}
-        for own in probabilities
-    ]
-    if margins is None:
-        return rows
-    return [row | {"positive": bool(m >= 0)} for row, m in zip(rows, margins, strict=True)]

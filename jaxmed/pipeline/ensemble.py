@@ -1,23 +1,20 @@
 """A trained ensemble."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from PIL.Image import Image
 
 from jaxmed import hardware
 from jaxmed.data import Listing, Source, check_readable, describe_skipped, list_images
 from jaxmed.data.record import Stored
 from jaxmed.errors import JaxmedError, lookup
-from jaxmed.pipeline.deciding import Combiner, OperatingPoint
+from jaxmed.pipeline.answers import Answers
+from jaxmed.pipeline.deciding import Combiner, Rule
 from jaxmed.pipeline.model import Model, classify
 from jaxmed.progress import SILENT, Progress
-
-Images = Listing | str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
 
 
 @dataclass(frozen=True)
@@ -27,26 +24,48 @@ class Ensemble:
     Attributes:
         classes: The class names, in the order of the probabilities.
         members: Each trained model, by name.
-        operating_point: The thresholds for ``positive``, if that was given.
+        rule: From the members' votes to probabilities and calls.
+        alone: The same for each member and baseline by itself.
+        labels: The classes as the numbers or booleans that they were given as, if they were.
         metrics: How it did on its test set, as in ``metrics.json``.
     """
 
     classes: tuple[str, ...]
     members: Mapping[str, Model] = field(repr=False)
-    combiner: Combiner = field(repr=False)
-    operating_point: OperatingPoint | None = field(repr=False)
+    rule: Rule = field(repr=False)
+    alone: Mapping[str, Rule] = field(repr=False)
+    labels: Sequence[Any] | None = field(repr=False, default=None)
     metrics: Mapping[str, Any] = field(repr=False, default_factory=dict)
 
-    def predict_proba(
-        self, images: Images, progress: Progress = SILENT
-    ) -> Float[np.ndarray, "image class"]:
-        found = _listed(images)
+    @classmethod
+    def restore(
+        cls, description: Mapping[str, Any], members: Mapping[str, Model], metrics: Any
+    ) -> "Ensemble":
+        """Join saved members to what ``describe`` wrote in ``run.json``."""
+        rule = Rule.read(description)
+        plain = Rule(Combiner([1.0]), rule.operating_point)  # For format 1, which has no `alone`.
+        alone = dict.fromkeys(members, rule if len(members) == 1 else plain)
+        alone |= {name: Rule.read(own) for name, own in description.get("alone", {}).items()}
+        classes, labels = tuple(description["classes"]), description.get("labels")
+        return cls(classes, members, rule, alone, labels, metrics)
+
+    def describe(self) -> dict[str, Any]:
+        """Return all but the members and the metrics, as plain values for ``run.json``."""
+        alone = {name: asdict(self.alone[name]) for name in self.members}
+        return {"classes": self.classes, "labels": self.labels, **asdict(self.rule), "alone": alone}
+
+    @property
+    def combiner(self) -> Combiner:
+        return self.rule.combiner
+
+    def answer(self, found: Listing, progress: Progress = SILENT) -> Answers:
+        """Classify each record."""
         check_readable(found, progress)  # Names every unreadable file before the long part.
         for line in describe_skipped(found.skipped):
             progress.note(line)
         if not (sources := [record.path for record in found.records]):
-            return np.empty((0, len(self.classes)), np.float32)
-        return self.combiner(np.stack([*self.votes(sources, progress).values()]))
+            return self.rule(np.empty((len(self.members), 0, len(self.classes)), np.float32))
+        return self.rule(np.stack([*self.votes(sources, progress).values()]))
 
     def votes(
         self, sources: Sequence[Source], progress: Progress = SILENT
@@ -83,14 +102,3 @@ def _one_source(image: Any) -> Source:
     if len(records := list_images(image).records) != 1:
         raise JaxmedError(f"explain takes one image, and {image} holds {len(records)}")
     return records[0].path
-
-
-def _listed(images: Any) -> Listing:
-    if isinstance(images, Listing):
-        return images
-    if isinstance(images, str | os.PathLike | Image):
-        images = [images]
-    shape: Any = getattr(images, "shape", ())
-    if len(shape) == 2 or (len(shape) == 3 and shape[-1] <= 4):
-        raise JaxmedError(f"shape {shape} is one image, not several: pass [image]")
-    return list_images(*images)

@@ -6,23 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from jaxmed.data import Data, Dataset, Split, describe_skipped, find_known, fold_text, read_dataset
+from jaxmed.data import Data, Dataset, Split, describe_skipped, fold_text, read_dataset
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.pipeline import records, run_folder
 from jaxmed.pipeline.assessing import Predictions, assess
 from jaxmed.pipeline.output import claimed, staged
+from jaxmed.pipeline.overlap import find_overlap
 from jaxmed.pipeline.pages import save_pages
-from jaxmed.progress import SILENT, Progress
-from jaxmed.report import Run, save_csv
+from jaxmed.pipeline.subgroups import find_subgroups
+from jaxmed.pipeline.usage import Usage
+from jaxmed.progress import SILENT, Progress, as_progress
+from jaxmed.report import Run, read_csv, save_csv
 
 
 def evaluate(
     run: str | Path,
     data: Data,
     *,
+    same_patients: bool | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    progress: Progress = SILENT,
+    progress: Progress | bool = SILENT,
     **options: Any,
 ) -> dict[str, Any]:
     """Test a run on other labelled images, and return the metrics. Classes are matched by name.
@@ -30,34 +34,26 @@ def evaluate(
     Images that the run was fitted on, their copies, and the rest of their patients are left out.
 
     Args:
+        same_patients: If patients here have the names of some that the run was fitted on, say
+            whether they are the same people, who are left out. Without an answer, that is an error.
         out: The folder for the metrics, the predictions and the pages. Without one, none is saved.
         options: How to read the data, as in ``fit``.
     """
+    progress = as_progress(progress)
     with claimed(out, "evaluation", overwrite) as folder:
         ensemble, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
         dataset = _in_classes(read_dataset(data, progress, **options), ensemble.classes)
-        thumbnails = [facts.thumbnail for facts in dataset.facts]
-        known = np.zeros(len(dataset), bool) if seen is None else find_known(seen, thumbnails)
-        tainted = np.isin(dataset.groups, dataset.groups[known])
-        if tainted.all():
-            raise JaxmedError("the run was fitted on all of these images or their patients")
+        find_subgroups(dataset)
+        named = read_csv(Path(run).expanduser() / "split.csv")
+        overlap = find_overlap(dataset, description, seen, named, same_patients)
         for line in describe_skipped(dataset.skipped):
             progress.note(line)
-        rows, left_out = np.flatnonzero(~tainted), np.flatnonzero(tainted)
+        rows, left_out = np.flatnonzero(~overlap.left_out), np.flatnonzero(overlap.left_out)
         votes = ensemble.votes([dataset.records[row].path for row in rows.tolist()], progress)
         predictions = Predictions.of(ensemble, rows, votes)
-        counts = {"fitted_on": int(known.sum()), "same_patient": int((tainted & ~known).sum())}
         metrics = assess(dataset, predictions, ensemble, None)
-        metrics["left_out"] = counts
-        if seen is None:
-            metrics["warnings"].append(
-                "The run has no seen.npy, so images that it was fitted on could not be left out."
-            )
-        if len(left_out):
-            metrics["warnings"].append(
-                f"Left out: {counts['fitted_on']} images that the run was fitted on or copies of"
-                f" them, and {counts['same_patient']} more of the same patients."
-            )
+        metrics["left_out"] = overlap.counts
+        metrics["warnings"] += overlap.warnings
         if folder is not None:
             parts = {"test": rows, "left out": left_out}
             description = {
@@ -66,7 +62,7 @@ def evaluate(
             }
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
             with staged(folder, "evaluation") as staging:
-                save_csv(staging / "split.csv", records.split_rows(dataset, split, {}))
+                save_csv(staging / "split.csv", records.split_rows(dataset, Usage(split, {}), {}))
                 report, judges = Run(description, metrics, []), [(ensemble, rows)]
                 save_csv(
                     staging / "predictions.csv", records.prediction_rows(dataset, predictions, {})

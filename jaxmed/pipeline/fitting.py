@@ -21,11 +21,14 @@ from jaxmed.pipeline.forecast import forecast
 from jaxmed.pipeline.identity import identify
 from jaxmed.pipeline.inspecting import announce
 from jaxmed.pipeline.job import Job
+from jaxmed.pipeline.labels import given_labels
 from jaxmed.pipeline.loading import load_members
 from jaxmed.pipeline.output import claimed, journal_folder, staged
 from jaxmed.pipeline.pages import save_pages
 from jaxmed.pipeline.settings import Settings
-from jaxmed.progress import SILENT, Progress
+from jaxmed.pipeline.subgroups import find_subgroups
+from jaxmed.pipeline.usage import Usage
+from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Member, Recipe
 from jaxmed.training import cache
 from jaxmed.training.journal import Journal, open_journal
@@ -51,7 +54,7 @@ def fit(
     schedule: str | None = None,
     precision: str | None = None,
     weights: str | Path | None = None,
-    progress: Progress = SILENT,
+    progress: Progress | bool = SILENT,
     **options: Any,
 ) -> Classifier:
     """Tune and train an ensemble on labelled images, and test it on held-out patients.
@@ -62,7 +65,7 @@ def fit(
         budget: ``"quick"``, ``"standard"`` (the default) or ``"paper"``.
         config: A TOML file of settings and members. The other arguments take precedence.
         folds: Cross-validate the whole job over so many folds, and then fit on all the data.
-        positive: The diseased class or classes, for which an operating point is chosen.
+        positive: The diseased class or classes, whose threshold then decides every prediction.
         fine_tune: Whether a trunk that is given as the recipe trains too, or stays frozen.
         baselines: Whether to train and test the models that the recipe's paper compares it with.
             They stay outside the ensemble, and their weights are not saved.
@@ -74,8 +77,10 @@ def fit(
         schedule: ``"threaded"`` or ``"vmapped"``. By default, the one that suits the device.
         precision: ``"float32"`` or ``"mixed"``, for training. By default, mixed except on a CPU.
         weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
+        progress: ``True`` shows it on standard error. A ``Progress`` of your own is told it.
         options: How to read the data, such as ``labels``: the fields of ``jaxmed.data.Options``.
     """
+    progress = as_progress(progress)
     parameters = {
         "recipe": recipe,
         "budget": budget,
@@ -100,7 +105,8 @@ def fit(
         with open_journal(place, identity, "--overwrite", overwrite) as journal:
             if journal.is_resumed:
                 progress.note("Carrying on from where this run was interrupted.")
-            ensemble = run.complete(journal, folder, options)
+            labels = given_labels(data, options.get("labels"), dataset.classes)
+            ensemble = run.complete(journal, folder, options, labels)
     hosts.from_lead(lambda: None)  # JAX gives up on a lead that ends long after the others.
     return Classifier.holding(ensemble, parameters | {"config": config, "weights": weights})
 
@@ -111,6 +117,7 @@ class _Run(NamedTuple):
     job: Job
     members: Sequence[Member]
     splits: Mapping[str, Split]
+    usage: Usage
 
     @classmethod
     def prepare(
@@ -122,16 +129,23 @@ class _Run(NamedTuple):
         last = split_dataset(dataset, seed, test=np.arange(0) if folds else None)
         splits = [*outer.values(), last]
         sick = find_positive(settings.positive, dataset, splits)
+        find_subgroups(dataset)
         members = [member.sized(len(dataset)) for member in settings.members()]
         loaded = load_members(members, weights, progress)
-        announce(dataset, last, progress, outer)
+        usage = Usage.of(dataset, last, members, seed)
+        announce(dataset, last, progress, outer, usage.describe_inner_folds())
         forecast([*filter(None, loaded)], dataset, splits, settings.schedule, progress)
-        return cls(Job(dataset, loaded, sick, settings, progress), members, {**outer, "": last})
+        job = Job(dataset, loaded, sick, settings, progress)
+        return cls(job, members, {**outer, "": last}, usage)
 
     def complete(
-        self, journal: Journal, folder: Path | None, options: Mapping[str, Any]
+        self,
+        journal: Journal,
+        folder: Path | None,
+        options: Mapping[str, Any],
+        labels: Sequence[Any] | None,
     ) -> Ensemble:
-        (job, members, splits), fits = self, {}
+        (job, members, splits, usage), fits = self, {}
         dataset, settings, progress = job.dataset, job.settings, job.progress
         for name, split in splits.items():
             if settings.folds:
@@ -142,21 +156,21 @@ class _Run(NamedTuple):
         tests = {name: split.test for name, split in splits.items() if name}
         skipped = [member.name for member, one in zip(members, job.members, strict=True) if not one]
         metrics = assess(dataset, predictions, fits[""].ensemble, tests)
-        ensemble = replace(fits[""].ensemble, metrics=metrics | {"skipped_baselines": skipped})
+        metrics["skipped_baselines"] = skipped
+        ensemble = replace(fits[""].ensemble, labels=labels, metrics=metrics)
         if folder is None:
             return ensemble
-        last = splits[""]
         description = records.describe(
-            settings, options, dataset, splits, job.members, fits[""].tuned
+            settings, options, dataset, usage, tests, job.members, fits[""].tuned
         )
         tables = {
             "trials.csv": records.trial_rows({name: one.tuned for name, one in fits.items()}),
             "predictions.csv": records.prediction_rows(dataset, predictions, tests),
-            "split.csv": records.split_rows(dataset, last, tests),
+            "split.csv": records.split_rows(dataset, usage, tests),
         }
         with staged(folder, "run") as staging:
             run_folder.save(staging, ensemble, description, tables)
-            run_folder.save_seen(staging, dataset, np.union1d(last.train, last.validation))
+            run_folder.save_seen(staging, dataset, usage.fitted)
             save_config(staging / "settings.toml", settings, members, options)
         with staged(folder, "run") as staging:  # The run is safe, whatever happens to its pages.
             judges = [(one.ensemble, splits[name].test) for name, one in tested.items()]

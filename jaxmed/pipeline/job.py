@@ -1,6 +1,7 @@
 """From one split of the data to its ensemble."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,9 +9,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxmed.data import Data, Dataset, Split, read_dataset, split_dataset
+from jaxmed.data import Dataset, Split, split_dataset
 from jaxmed.pipeline.assessing import Predictions
-from jaxmed.pipeline.deciding import Combiner, OperatingPoint
+from jaxmed.pipeline.deciding import Rule
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.loading import Loaded, encode_rows, load_members
 from jaxmed.pipeline.model import Model, classify
@@ -42,15 +43,15 @@ class Job:
         """Fit on one split, and only then read its test images. With none, skip the baselines."""
         seed, how = self.settings.seed, (self.settings.schedule, self.settings.precision)
         keys = jax.random.split(jax.random.key(seed), len(self.members))
-        tuned, voters = dict[str, Tuned](), dict[str, Tuned]()
+        tuned, voters = dict[str, Tuned](), list[str]()
         for key, one in zip(keys, self.members, strict=True):
             if one and (len(split.test) or not one.member.baseline):
                 tuner = Tuner(
                     one, self.dataset, split, *how, self.progress, journal.under(one.member.name)
                 )
-                tuned[one.member.name] = result = tuner.tune(key, seed)
-                voters |= {} if one.member.baseline else {one.member.name: result}
-        ensemble = self._combine(voters)
+                tuned[one.member.name] = tuner.tune(key, seed)
+                voters += [] if one.member.baseline else [one.member.name]
+        ensemble = self._combine(tuned, voters, split)
         if not len(split.test):
             return Fit(ensemble, tuned, None)
 
@@ -61,25 +62,23 @@ class Job:
         votes = classify({name: result.model for name, result in tuned.items()}, encode)
         return Fit(ensemble, tuned, Predictions.of(ensemble, split.test, votes))
 
-    def _combine(self, voters: dict[str, Tuned]) -> Ensemble:
-        """Vote equally, unless there are inner folds: one validation set is soon overfitted."""
-        held_out = np.stack([result.held_out for result in voters.values()])
-        rows = np.flatnonzero(np.isfinite(held_out).all(axis=(0, 2)))
-        models = {name: result.model for name, result in voters.items()}
-        combiner, point = Combiner([1 / len(voters)] * len(voters)), None
-        if all(len(model.trained) > 1 for model in models.values()):
-            combiner = Combiner.fit(held_out[:, rows], self.dataset.labels[rows])
-        if self.positive:
-            point = OperatingPoint.fit(
-                self.positive, self.dataset, rows, combiner(held_out[:, rows])
-            )
-        return Ensemble(self.dataset.classes, models, combiner, point)
+    def _combine(self, tuned: Mapping[str, Tuned], voters: Sequence[str], split: Split) -> Ensemble:
+        """Fit a rule for the ``voters`` together, and one for each model alone, to compare with."""
+
+        @functools.cache
+        def rule(*names: str) -> Rule:
+            held_out = np.stack([tuned[name].held_out for name in names])
+            out_of_fold = all(len(tuned[name].model.trained) > 1 for name in names)
+            return Rule.fit(held_out, self.dataset, split, self.positive, out_of_fold)
+
+        models = {name: tuned[name].model for name in voters}
+        alone = {name: rule(name) for name in tuned}
+        return Ensemble(self.dataset.classes, models, rule(*voters), alone)
 
 
-def train(data: Data, settings: Settings, weights: str | Path | None) -> Ensemble:
+def train(dataset: Dataset, settings: Settings, weights: str | Path | None) -> Ensemble:
     """Fit on all of the data, and test on none."""
     with cache.capped():
-        dataset = read_dataset(data)
         members = [member.sized(len(dataset)) for member in settings.members()]
         job = Job(dataset, load_members(members, weights, SILENT), (), settings, SILENT)
         return job.fit(split_dataset(dataset, settings.seed, test=np.arange(0)), Journal()).ensemble

@@ -9,10 +9,11 @@ import numpy as np
 
 from jaxmed import hardware
 from jaxmed.data import Dataset, Source, read_image
+from jaxmed.pipeline.answers import Answers
 from jaxmed.pipeline.assessing import Predictions
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.progress import Progress
-from jaxmed.report import Case, Run, save_cases, save_report
+from jaxmed.report import Case, Run, rule_sentence, save_cases, save_report
 
 MISTAKES, SUCCESSES = 16, 8
 PICTURE_SIDE = 224
@@ -34,24 +35,28 @@ def save_pages(
         row = predictions.rows[position]
         judge = next(ensemble for ensemble, rows in judges if row in rows)
         record, label = dataset.records[row], dataset.classes[dataset.labels[row]]
-        return draw_case(judge, record.path, record.name, predictions.ensemble[position], label)
+        return draw_case(judge, record.path, record.name, answers.where([position]), label)
 
-    chosen = [*_choose(dataset, predictions)]
-    wrong = np.count_nonzero(predictions.ensemble.argmax(1) != dataset.labels[predictions.rows])
+    answers, rows = predictions.ensemble, predictions.rows
+    chosen = [*_choose(answers, dataset.labels[rows], dataset.groups[rows])]
+    wrong = np.count_nonzero(answers.predicted != dataset.labels[rows])
     lead = (
-        f"{wrong} of {len(predictions.rows)} held-out images were called wrongly. The worst"
-        " mistakes come first, from as many patients as possible, and then some right answers."
+        f"{wrong} of {len(rows)} held-out images were called wrongly. The worst mistakes come"
+        " first, from as many patients as possible, and then some right answers."
+        f" {rule_sentence(run.metrics)}"
     )
     save_cases(draw_cases(case, chosen, progress), lead, folder / "cases.html")
 
 
 def draw_case(
-    ensemble: Ensemble, source: Source, name: str, probabilities: np.ndarray, label: str = ""
+    ensemble: Ensemble, source: Source, name: str, answer: Answers, label: str = ""
 ) -> Case:
-    named = dict(zip(ensemble.classes, probabilities.tolist(), strict=True))
-    predicted = ensemble.classes[probabilities.argmax()]
+    """Explain the ``answer`` for one image."""
+    named = dict(zip(ensemble.classes, answer.probabilities[0].tolist(), strict=True))
+    predicted = ensemble.classes[answer.predicted.item()]
+    call = None if answer.thresholds is None else (answer.risk.item(), answer.thresholds.item())
     picture = read_image(source, PICTURE_SIDE, stretch=False)
-    return Case(name, label, predicted, named, picture, ensemble.explain(source, predicted))
+    return Case(name, label, predicted, named, call, picture, ensemble.explain(source, predicted))
 
 
 def draw_cases(draw: Callable[[int], Case], positions: list[int], progress: Progress) -> list[Case]:
@@ -63,11 +68,10 @@ def draw_cases(draw: Callable[[int], Case], positions: list[int], progress: Prog
     return cases
 
 
-def _choose(dataset: Dataset, predictions: Predictions) -> Iterator[int]:
+def _choose(answers: Answers, labels: np.ndarray, groups: np.ndarray) -> Iterator[int]:
     """Yield the worst mistakes, taking turns by group, and then successes, by turns of class."""
-    labels, groups = dataset.labels[predictions.rows], dataset.groups[predictions.rows]
-    order = np.argsort(predictions.ensemble[np.arange(len(labels)), labels], kind="stable")
-    wrong = predictions.ensemble.argmax(axis=1)[order] != labels[order]
+    order = np.argsort(answers.probabilities[np.arange(len(labels)), labels], kind="stable")
+    wrong = (answers.predicted != labels)[order]
     mistakes = {*_by_turns(order[wrong], groups)[:MISTAKES]}
     yield from (position for position in order if position in mistakes)
     yield from _by_turns(_by_turns(order[~wrong][::-1], groups), labels)[:SUCCESSES]

@@ -1,5 +1,6 @@
 """A saved run's predictions, as a CSV file and perhaps a page."""
 
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -7,15 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxmed.data import Options, list_images, name_patients
+from jaxmed.data import Options, name_patients
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.evaluation import pool_patients
-from jaxmed.pipeline.deciding import prediction_columns
+from jaxmed.pipeline.inputs import Inputs
 from jaxmed.pipeline.output import prepare_file
 from jaxmed.pipeline.pages import draw_case, draw_cases
 from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
-from jaxmed.report import CASES_START, Case, save_cases, save_csv, write_csv
+from jaxmed.report import CASES_START, POOLING, Case, save_cases, save_csv, write_csv
 
 CSV_STARTS = ("path,predicted,p_", "patient,images,first_path,predicted,p_")
 MOST_EXPLAINED = 100
@@ -46,25 +46,21 @@ def write_predictions(
     ensemble = load(run)
     ungrouped = not by_patient or bool(group_pattern)
     options = Options(path_column=path_column, group_column=group_column, split_by_image=ungrouped)
-    found = list_images(*inputs, options=options)
+    asked = Inputs.of(inputs, options)
+    found = asked.found
     patients = name_patients(found, group_pattern) if by_patient and found.records else []
-    probabilities = ensemble.predict_proba(found, progress)
-    if not (paths := [str(record.path) for record in found.records]):
+    answers = ensemble.answer(found, progress)
+    if not (paths := [*itertools.compress(asked.names, asked.has_image)]):
         raise JaxmedError(f"there are no images in {listing(inputs, 3)}")
 
-    names: list[dict[str, object]] = [{"path": path} for path in paths]
-    answers = probabilities
+    rows = asked.table(answers, ensemble.classes)
     if by_patient:
-        progress.note(f"The patients come from {found.grouped_by}.")
-        (firsts, answers), counts = pool_patients(probabilities, patients), Counter(patients)
-        names = [
-            {"patient": patients[i], "images": counts[patients[i]], "first_path": paths[i]}
-            for i in firsts
+        progress.note(f"The patients come from {found.grouped_by}. {POOLING[answers.pooling]}")
+        (firsts, pooled), counts = answers.by_patient(patients), Counter(patients)
+        rows = [
+            {"patient": patients[i], "images": counts[patients[i]], "first_path": paths[i]} | cells
+            for i, cells in zip(firsts, pooled.columns(ensemble.classes), strict=True)
         ]
-    point = ensemble.operating_point
-    margins = point.margins(answers)[:, int(by_patient)] if point else None
-    columns = prediction_columns(ensemble.classes, answers, margins)
-    rows = [name | own for name, own in zip(names, columns, strict=True)]
     if out is None:
         write_csv(sys.stdout, rows)
     else:
@@ -74,9 +70,9 @@ def write_predictions(
     if explain:
 
         def case(i: int) -> Case:
-            return draw_case(ensemble, found.records[i].path, paths[i], probabilities[i])
+            return draw_case(ensemble, found.records[i].path, paths[i], answers.where([i]))
 
-        chosen = np.argsort(probabilities.max(axis=1), kind="stable")[:MOST_EXPLAINED].tolist()
+        chosen = np.argsort(answers.margins, kind="stable")[:MOST_EXPLAINED].tolist()
         lead = f"{len(chosen)} of {len(paths)} images, the least certain first."
         save_cases(draw_cases(case, chosen, progress), lead, page)
         progress.note(f"Wrote Grad-CAM for {len(chosen)} of {len(paths)} images to {page}")

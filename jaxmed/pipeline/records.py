@@ -10,12 +10,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmed.data import Dataset, Split
+from jaxmed.data import Dataset
 from jaxmed.pipeline.assessing import Predictions
-from jaxmed.pipeline.deciding import prediction_columns
 from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import Settings
 from jaxmed.pipeline.tuning import Tuned
+from jaxmed.pipeline.usage import Usage
 
 LIBRARIES = ("jaxmed", "jax", "flax", "optax", "evosax", "orbax-checkpoint", "numpy", "pillow")
 
@@ -27,24 +27,24 @@ def describe(
     settings: Settings,
     options: Mapping[str, Any],
     dataset: Dataset,
-    splits: Mapping[str, Split],
+    usage: Usage,
+    folds: Folds,
     loaded: Sequence[Loaded | None],
     tuned: Mapping[str, Tuned],
 ) -> dict[str, Any]:
     """Return the part of ``run.json`` that says how the models came about."""
-    members, last = {}, splits[""]
+    members = {}
     for member, *_ in filter(None, loaded):
         space = {name: {"type": type(d).__name__, **asdict(d)} for name, d in member.space.items()}
         curves = tuned[member.name].curves if member.name in tuned else {}
-        members[member.name] = asdict(member) | {"space": space} | curves
-    parts = {f"fold {name}": split.test for name, split in splits.items() if name} or last.parts
-    if not settings.folds and all(len(one.model.trained) > 1 for one in tuned.values()):
-        both = np.union1d(parts.pop("train"), parts.pop("validation"))
-        parts = {"train and validation": both, **parts}
+        sizes = {"sizes": usage.sizes(member.name)} if member.name in usage.members else {}
+        members[member.name] = asdict(member) | {"space": space} | sizes | curves
+    parts = {f"fold {name}": rows for name, rows in folds.items()} or usage.parts
+    tested_on = usage.split.tested_on or None
     return {
         "settings": vars(settings),
         "members": members,
-        "data": describe_data(dataset, options, parts) | {"tested_on": last.tested_on or None},
+        "data": describe_data(dataset, options, parts) | {"tested_on": tested_on},
         "device": jax.local_devices()[0].device_kind,
         "versions": library_versions(),
     }
@@ -96,13 +96,15 @@ def trial_rows(by_fold: Mapping[str, Mapping[str, Tuned]]) -> list[Row]:
     ]
 
 
-def split_rows(dataset: Dataset, split: Split, folds: Folds) -> list[Row]:
+def split_rows(dataset: Dataset, usage: Usage, folds: Folds) -> list[Row]:
     """Account for every image, and then for everything that was skipped."""
-    parts = {row: name for name, rows in split.parts.items() for row in rows}
+    uses = usage.columns()
     originals = {row: rows[0] for rows in dataset.duplicates for row in rows[1:]}
     notes = {row: f"duplicate of {dataset.records[of].name}" for row, of in originals.items()}
     return [
-        columns | {"split": parts[row], "digest": dataset.digests[row], "note": notes.get(row, "")}
+        columns
+        | {"split": uses["split"][row], "digest": dataset.digests[row], "note": notes.get(row, "")}
+        | {name: cells.get(row, "") for name, cells in uses.items()}
         for row, columns in enumerate(_image_columns(dataset, folds))
     ] + [{"path": name, "split": "skipped", "note": reason} for name, reason in dataset.skipped]
 
@@ -118,7 +120,5 @@ def _image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
 
 
 def prediction_rows(dataset: Dataset, predictions: Predictions, folds: Folds) -> list[Row]:
-    images = _image_columns(dataset, folds)
-    margins = None if predictions.margins is None else predictions.margins[:, 0]
-    answers = prediction_columns(dataset.classes, predictions.ensemble, margins)
+    images, answers = _image_columns(dataset, folds), predictions.ensemble.columns(dataset.classes)
     return [images[row] | answer for row, answer in zip(predictions.rows, answers, strict=True)]

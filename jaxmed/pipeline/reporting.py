@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from jaxmed.data import fold_text
 from jaxmed.errors import JaxmedError
 from jaxmed.evaluation import compare_with
 from jaxmed.pipeline.output import prepare_file
-from jaxmed.pipeline.run_folder import read_report, read_rows
-from jaxmed.report import REPORT_START, Run, save_report
+from jaxmed.pipeline.run_folder import read_report
+from jaxmed.report import REPORT_START, Run, read_csv, save_report
 
 
 def write_report(folders: Sequence[Path], out: Path) -> None:
@@ -21,21 +22,33 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
     if len({*names}) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     runs = [_read(folder)._replace(name=name) for folder, name in zip(folders, names, strict=True)]
-    first, *others = (read_rows(folder / "predictions.csv") for folder in folders)
-
-    def tested(run: Run, rows: list[dict[str, str]]) -> object:
-        return run.data["fingerprint"], [row["path"] for row in rows]
-
-    def right(rows: list[dict[str, str]]) -> np.ndarray:
-        return np.array([row["label"] == row["predicted"] for row in rows])
-
+    first, *others = (_outcomes(folder / "predictions.csv") for folder in folders)
     paired = {
-        run.name: right(rows)
-        for run, rows in zip(runs[1:], others, strict=True)
-        if tested(run, rows) == tested(runs[0], first)
+        run.name: own.right
+        for run, own in zip(runs[1:], others, strict=True)
+        if run.data["fingerprint"] == runs[0].data["fingerprint"]
+        and own.paths == first.paths
+        and len(own.paths) == run.metrics["images"]
     }
-    groups = np.array([fold_text(row["group"]) or row["path"] for row in first])
-    save_report(runs, out, comparisons=compare_with(right(first), paired, groups) if paired else {})
+    comparisons = compare_with(first.right, paired, first.groups) if paired else {}
+    save_report(runs, out, comparisons=comparisons)
+
+
+class _Outcomes(NamedTuple):
+    paths: list[str]
+    groups: np.ndarray
+    right: np.ndarray
+
+
+def _outcomes(file: Path) -> _Outcomes:
+    """Read a test's predictions in the order of their paths. There are none if it is not there."""
+    rows = [row for row in read_csv(file) if row.keys() >= {"path", "group", "label", "predicted"}]
+    rows.sort(key=lambda row: row["path"])
+    return _Outcomes(
+        [row["path"] for row in rows],
+        np.array([fold_text(row["group"]) or row["path"] for row in rows]),
+        np.array([row["label"] == row["predicted"] for row in rows]),
+    )
 
 
 def _read(folder: Path) -> Run:

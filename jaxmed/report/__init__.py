@@ -5,7 +5,8 @@ from jaxmed.report.figures import save_convergence, save_critical_difference
 from jaxmed.report.inspection import inspection_table
 from jaxmed.report.page import REPORT_START, save_report
 from jaxmed.report.run import Run
-from jaxmed.report.spreadsheet import save_csv, write_csv
+from jaxmed.report.sentences import POOLING, describe_sizes, rule_sentence
+from jaxmed.report.spreadsheet import read_csv, save_csv, write_csv
 from jaxmed.report.standings import (
     Standings,
     latex_table,
@@ -17,12 +18,16 @@ from jaxmed.report.summary import summary
 
 __all__ = [
     "CASES_START",
+    "POOLING",
     "REPORT_START",
     "Case",
     "Run",
     "Standings",
+    "describe_sizes",
     "inspection_table",
     "latex_table",
+    "read_csv",
+    "rule_sentence",
     "save_cases",
     "save_convergence",
     "save_critical_difference",

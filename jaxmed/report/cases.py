@@ -18,12 +18,19 @@ Heat = Float[np.ndarray, "rows columns"]
 
 
 class Case(NamedTuple):
-    """``label`` is empty if it is unknown. ``maps`` explain ``predicted``, the ensemble's first."""
+    """One image on the page.
+
+    Attributes:
+        label: Empty if it is unknown.
+        call: The probability of the positive classes and its threshold, if any class is positive.
+        maps: Grad-CAM for ``predicted``, the ensemble's first.
+    """
 
     name: str
     label: str
     predicted: str
     probabilities: Mapping[str, float]
+    call: tuple[float, float] | None
     picture: Picture
     maps: Mapping[str, Heat]
 

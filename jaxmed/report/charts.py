@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from jaxmed.report.figures import COLOURS, STYLE
-from jaxmed.report.numbers import percent
+from jaxmed.report.numbers import percent, probability
 from jaxmed.report.run import Scores
+from jaxmed.report.trials import Trials
 
 SVG_STYLE = {**STYLE, "svg.fonttype": "none", "svg.hashsalt": "jaxmed", "legend.frameon": False}
 MOST_LABELLED = 16  # More classes than this get no numbers in their cells, and no legend.
-
-Trials = Sequence[Mapping[str, str]]
 
 
 def as_svg(draw: Callable[..., None], *arguments: Any) -> str:
@@ -64,13 +63,25 @@ def roc(figure: Any, metrics: Scores) -> None:
     axes.legend(lines, labels[:MOST_LABELLED], loc="lower right", fontsize=8)
 
 
-def reliability(figure: Any, metrics: Scores) -> None:
-    """A dot for each bin of confidence, with an area in proportion to its images."""
-    axes = _unit_square(figure, "confidence", "accuracy")
-    confidence, accuracy, images = map(np.array, metrics["reliability"].values())
-    axes.plot(confidence, accuracy, color=COLOURS[0], linewidth=1)
+def call_roc(figure: Any, point: Scores) -> None:
+    """The positive classes against the rest, with a dot where the threshold put the call."""
+    axes = _unit_square(figure, "1 − specificity", "sensitivity")
+    line = {"color": COLOURS[0], "linewidth": 1.4, "label": f"AUC {percent(point['auc'])}"}
+    axes.plot(*point["roc"].values(), **line, clip_on=False)
+    first, *others = point["thresholds"]
+    label = "each fold's threshold" if others else f"threshold {probability(first)}"
+    place = 1 - point["specificity"], point["sensitivity"]
+    axes.plot(*place, "o", color=COLOURS[1], label=label, clip_on=False)
+    axes.legend(loc="lower right", fontsize=8)
+
+
+def reliability(figure: Any, curve: Mapping[str, Sequence[float]], across: str, up: str) -> None:
+    """A dot for each bin of probability, with an area in proportion to its images."""
+    axes = _unit_square(figure, across, up)
+    said, observed, images = map(np.array, curve.values())
+    axes.plot(said, observed, color=COLOURS[0], linewidth=1)
     sizes = 6 + 300 * images / images.sum()
-    axes.scatter(confidence, accuracy, sizes, color=COLOURS[0], alpha=0.8, clip_on=False)
+    axes.scatter(said, observed, sizes, color=COLOURS[0], alpha=0.8, clip_on=False)
 
 
 def training(figure: Any, histories: Sequence[Mapping[str, Any]]) -> None:
@@ -95,19 +106,19 @@ def training(figure: Any, histories: Sequence[Mapping[str, Any]]) -> None:
 
 def search(figure: Any, trials: Trials, space: Mapping[str, Mapping[str, Any]]) -> None:
     """The best loss so far, and then the loss against each hyperparameter."""
-    fitness = np.array([trial["fitness"] for trial in trials], float)
+    fitness = trials.fitness.copy()
     fitness[~np.isfinite(fitness)] = np.nan
-    best = np.arange(len(trials)) == np.nanargmin(fitness)
+    best = np.arange(len(fitness)) == np.nanargmin(fitness)
     low, high = np.nanmin(fitness), min(np.nanmax(fitness), 4 * np.nanmedian(fitness))
     shown, colours = np.minimum(fitness, high), np.where(best, COLOURS[1], COLOURS[0])
     first, *others = panels = _panels(figure, 1 + len(space), 2 if len(space) < 4 else 3, 1.9)
-    order = np.arange(len(trials)) + 1
+    order = np.arange(len(fitness)) + 1
     first.step(order, np.fmin.accumulate(shown), where="post", color=COLOURS[1], linewidth=1.2)
     first.scatter(order, shown, 12, colours, alpha=0.8, linewidths=0)
     first.set(xlabel="candidate", ylabel="validation loss")
     first.locator_params("x", integer=True, nbins=4)
     for axes, (name, dimension) in zip(others, space.items(), strict=True):
-        places, ticks, labels = _along(dimension, [trial[name] for trial in trials])
+        places, ticks, labels = _along(dimension, trials.values[name])
         axes.scatter(places, shown, 12 + 20 * best, colours, alpha=0.8, linewidths=0)
         margin = 0.12 * (np.ptp(ticks) or 1)
         axes.set_xticks(ticks, labels)
@@ -124,14 +135,13 @@ def selection(figure: Any, costs: Sequence[float]) -> None:
     axes.set(xlabel="generation", ylabel="best cost of a channel mask")
 
 
-def _along(dimension: Mapping[str, Any], values: list[str]) -> tuple[Any, Any, list[str]]:
+def _along(dimension: Mapping[str, Any], values: np.ndarray) -> tuple[Any, Any, list[str]]:
     """Return the values' places on a dimension's axis, and its ticks with their labels."""
     if dimension["type"] == "Choice":
-        options = [*map(str, dimension["options"])]
-        return [*map(options.index, values)], np.arange(len(options)), options
+        return values, np.arange(len(dimension["options"])), [*map(str, dimension["options"])]
     scale: Any = np.log10 if dimension["type"] == "Log" else np.asarray
     ends = [dimension["low"], dimension["high"]]
-    return scale(np.array(values, float)), scale(ends), [f"{end:g}" for end in ends]
+    return scale(values), scale(ends), [f"{end:g}" for end in ends]
 
 
 def _unit_square(figure: Any, across: str, up: str) -> Any:

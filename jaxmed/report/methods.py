@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jaxmed.report.numbers import with_span
+from jaxmed.report.numbers import heading, headline, with_span
 from jaxmed.report.run import Run
+from jaxmed.report.sentences import describe_sizes, patient_sentence, rule_sentence
 
 
 def split_sentence(run: Run) -> str:
@@ -40,33 +41,45 @@ def _sentences(run: Run) -> Iterator[str]:
     yield (
         f"We classified images into {len(about['classes'])} classes with jaxmed"
         f" {about['versions']['jaxmed']} (recipe {run.recipe}, budget {settings['budget']},"
-        f" seed {settings['seed']}), on a data set of {about['data']['images']:,} images."
+        f" seed {settings['seed']})."
     )
     yield split_sentence(run)
+    yield f"The final model was fitted on {run.fitted_images:,} images."
     for name in members:
         yield _member_sentence(name, about["members"][name])
-    weights, temperature = about["combiner"].values()
-    if len({*weights}) > 1:
-        yield "The members' probabilities were averaged with weights fitted out of fold."
-    elif len(members) > 1:
-        yield "The members' probabilities were averaged equally."
-    if temperature != 1:
-        yield "A temperature, fitted out of fold, calibrated the result."
     yield "Training drew evenly from the classes, and kept the epoch of least validation loss."
+    yield from _calibration(about["combiner"])
     if about["operating_point"]:
         yield "The threshold for a positive call maximised Youden's index on validation images."
+    yield rule_sentence(metrics)
     yield "Test images played no part in any of these choices."
-    if "by_patient" in metrics:
-        yield "A patient's probabilities were the mean over their images."
+    if "accuracy" in (patients := metrics.get("by_patient", {})):
+        yield patient_sentence(patients)
     yield (
         "The 95% intervals are Clopper–Pearson intervals at the effective sample size that"
         " resampling whole groups gave. Accuracies were compared by an exact paired permutation"
         " test over groups, with Holm's correction."
     )
-    yield (
-        f"Accuracy was {with_span(metrics, 'accuracy')}, balanced accuracy"
-        f" {with_span(metrics, 'balanced_accuracy')} and macro ROC AUC {with_span(metrics, 'auc')}."
+    figures = (
+        f"{heading(metrics, name)} was {with_span(metrics, name)}" for name in headline(metrics)
     )
+    yield f"By image, {', '.join(figures)}."
+
+
+def _calibration(combiner: Mapping[str, Any]) -> Iterator[str]:
+    if len({*combiner["weights"]}) > 1:
+        yield "The members' probabilities were averaged with weights fitted out of fold."
+    elif len(combiner["weights"]) > 1:
+        yield "The members' probabilities were averaged equally."
+    if combiner["temperature"] != 1:
+        yield "A temperature, fitted out of fold, calibrated the result."
+    if combiner.get("biases"):
+        yield (
+            "A bias for each class, fitted on validation images, brought the probabilities to the"
+            " prevalence of the data that the model was fitted on."
+        )
+    else:
+        yield "The probabilities were not corrected to the data's prevalence."
 
 
 def _member_sentence(name: str, member: Mapping[str, Any]) -> str:
@@ -86,5 +99,7 @@ def _member_sentence(name: str, member: Mapping[str, Any]) -> str:
         text += f"; {optimizer} chose its {searched} by validation loss"
         text += f", among at most {most} candidates"
     if folds > 1:
-        text += f"; one was trained in each of {folds} inner folds, and they voted"
+        text += f"; {folds} were trained, and they voted"
+    if "sizes" in member:
+        text += f" ({describe_sizes(member['sizes'])})"
     return f"{text}."

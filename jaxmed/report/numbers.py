@@ -2,7 +2,7 @@
 
 import math
 
-from jaxmed.report.run import Scores
+from jaxmed.report.run import Scores, has_threshold
 
 HEADINGS = {
     "accuracy": "accuracy",
@@ -17,6 +17,36 @@ HEADINGS = {
 
 def percent(value: float | None) -> str:
     return "undefined" if value is None else f"{100 * value:.1f}"
+
+
+def probability(value: float) -> str:
+    """Write a threshold, or what is compared with one, without rounding it to 0 or 100.
+
+    >>> probability(0.31416), probability(0.00042), probability(0.99987)
+    ('31.4%', '0.042%', '99.987%')
+    """
+    gap = max(100 * min(value, 1 - value), 1e-5)
+    return f"{100 * value:.{max(1, 1 - math.floor(math.log10(gap)))}f}%"
+
+
+def means(scores: Scores) -> list[str]:
+    """Name the metrics at the top of ``scores`` that are means over the classes.
+
+    With two classes, either one's AUC is the mean.
+    """
+    auc = ["auc"] if len(scores["classes"]) > 2 else []
+    return auc if has_threshold(scores) else ["precision", "sensitivity", "specificity", "f1", *auc]
+
+
+def headline(scores: Scores) -> tuple[str, ...]:
+    """Name the metrics that a reader wants first."""
+    if has_threshold(scores):
+        return "sensitivity", "specificity", "auc", "accuracy"
+    return "accuracy", "balanced_accuracy", "auc"
+
+
+def heading(scores: Scores, name: str) -> str:
+    return f"mean {HEADINGS[name]}" if name in means(scores) else HEADINGS[name]
 
 
 def span(scores: Scores, name: str) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxmed.report import charts
+from jaxmed.report import charts, sentences
 from jaxmed.report.html import data_uri, page_start, save_page
 from jaxmed.report.methods import methods, split_sentence
-from jaxmed.report.run import Run, Scores, model_rows
+from jaxmed.report.run import Run, Scores, has_threshold, model_rows
+from jaxmed.report.trials import read_trials
 
 REPORT_START = page_start("report")
 
@@ -42,6 +43,8 @@ def save_report(
         methods=methods,
         split_sentence=split_sentence,
         model_rows=model_rows,
+        has_threshold=has_threshold,
+        sentences=sentences,
     )
     if figures is not None:
         figures.mkdir()
@@ -58,10 +61,15 @@ def _charts(run: Run) -> Iterator[Chart]:
             yield Chart(section, name, draw(charts.confusion, scores))
     if "confusion" in (patients := metrics.get("by_patient", {})):
         yield Chart("confusion", "by patient", draw(charts.confusion, patients))
-    if metrics["roc"]:
+    point = metrics["operating_point"] if has_threshold(metrics) else {}
+    if "roc" in point:
+        yield Chart("curves", "ROC of the call", draw(charts.call_roc, point))
+    if metrics["roc"] and not (point and len(metrics["classes"]) == 2):
         yield Chart("curves", "ROC", draw(charts.roc, metrics))
-    yield Chart("curves", "reliability", draw(charts.reliability, metrics))
-    searches = run.searches
+    curve = metrics["reliability"], "highest probability", "share in that class"
+    if point:
+        curve = point["calibration"], "probability of positive", "share that were positive"
+    yield Chart("curves", "reliability", draw(charts.reliability, *curve))
     for name, member in ({} if run.is_external else run.description["members"]).items():
         if history := member.get("autoencoder_history"):
             yield Chart("training", f"{name} autoencoder", draw(charts.training, [history]))
@@ -70,5 +78,5 @@ def _charts(run: Run) -> Iterator[Chart]:
             )
         if "histories" in member:
             yield Chart("training", name, draw(charts.training, member["histories"]))
-        if name in searches:
-            yield Chart("search", name, draw(charts.search, searches[name], member["space"]))
+        if trials := read_trials(run.trials, name, member["space"]):
+            yield Chart("search", name, draw(charts.search, trials, member["space"]))

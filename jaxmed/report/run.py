@@ -28,11 +28,15 @@ class Run(NamedTuple):
         return self.description["settings"]["recipe"].partition(" ")[0]
 
     @property
-    def searches(self) -> dict[str, list[Mapping[str, str]]]:
-        """The saved model's trials, for each member that had a choice."""
-        members, final = self.description["members"], [t for t in self.trials if not t["fold"]]
-        found = {name: [t for t in final if t["member"] == name] for name in members}
-        return {name: trials for name, trials in found.items() if len(trials) > 1}
+    def fitted_images(self) -> int:
+        """How many images the saved model trained and validated on."""
+        parts = self.description["data"]["parts"].items()
+        return sum(part["images"] for name, part in parts if name not in ("test", "left out"))
+
+
+def has_threshold(scores: Scores) -> bool:
+    """Whether a threshold made the calls. In format 1 it made only ``operating_point``'s."""
+    return "thresholds" in scores.get("operating_point", {})
 
 
 class ModelRow(NamedTuple):

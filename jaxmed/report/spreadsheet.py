@@ -1,6 +1,8 @@
-"""CSV files that are safe to open in a spreadsheet."""
+"""CSV files that are safe to open in a spreadsheet, and to save from one."""
 
+import codecs
 import csv
+import io
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,6 +26,30 @@ def write_csv(file: TextIO, rows: Rows) -> None:
 def save_csv(path: Path, rows: Rows) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(file, rows)
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    """Read back what ``save_csv`` wrote, in whatever encoding and separator it was saved again.
+
+    A file that is not there, or is no longer CSV, has no rows.
+    """
+    content = path.read_bytes() if path.is_file() else b""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    text = re.sub(r"\Asep=.\s+", "", text)
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    try:
+        rows = [*filter(any, csv.reader(io.StringIO(text, newline=""), delimiter=separator))]
+    except csv.Error:
+        return []
+    return [dict(zip(rows[0], map(_restored, row), strict=False)) for row in rows[1:]]
+
+
+def _restored(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
 def _inert(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """What closes a run in the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from rich import box
 from rich.console import Group
@@ -8,26 +8,32 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxmed.errors import listing
-from jaxmed.report.numbers import HEADINGS, p_value, percent, span, with_span
-from jaxmed.report.run import Scores, model_rows
+from jaxmed.report.numbers import HEADINGS, headline, means, p_value, percent, span, with_span
+from jaxmed.report.run import Scores, has_threshold, model_rows
+from jaxmed.report.sentences import call_counts, patient_sentence, rule_sentence
 
-COLUMNS = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "f1": "F1", "auc": "AUC"}
+SHORT_HEADINGS = HEADINGS | {"balanced_accuracy": "balanced", "auc": "AUC"}
 CLASS_COLUMNS = ("sensitivity", "specificity", "precision")
 
 
 def summary(metrics: Scores) -> Group:
-    """Lay out ``metrics.json``: the models, the classes, and what a reader must know."""
-    return Group(_models(metrics), _classes(metrics), Text("\n".join(_remarks(metrics))))
+    """Lay out ``metrics.json``: the models, classes and subgroups, and what a reader must know."""
+    tables = [_models(metrics)]
+    if not (has_threshold(metrics) and len(metrics["classes"]) == 2):  # The call says it all.
+        tables.append(_classes(metrics))
+    tables += [_subgroups(column, own, metrics) for column, own in metrics["by"].items()]
+    return Group(*tables, Text("\n".join(_remarks(metrics))))
 
 
 def _models(metrics: Scores) -> Table:
     test = f"Pooled over {len(metrics['folds'])} folds" if metrics["folds"] else "Test set"
-    table = _table("model", *COLUMNS.values(), "gap", "p")
+    columns = headline(metrics) if has_threshold(metrics) else (*headline(metrics), "f1")
+    table = _table("model", *(_heading(metrics, name) for name in columns), "gap", "p")
     table.title = f"{test}: {metrics['images']} images, split by {metrics['split_by']}"
     for name, role, scores, comparison in model_rows(metrics):
         label = Text.assemble(name, ("\nbaseline" if role == "baseline" else "", "dim"))
         gap = comparison and (f"{100 * comparison['difference']:+.1f}", p_value(comparison["p"]))
-        cells = (_cell(scores, column) for column in COLUMNS)
+        cells = (_cell(scores, column) for column in columns)
         table.add_row(label, *cells, *gap or (), style="bold" if role == "ensemble" else None)
     for name in metrics.get("skipped_baselines", ()):
         table.add_row(Text.assemble(name, ("\nskipped", "dim")))
@@ -41,26 +47,40 @@ def _classes(metrics: Scores) -> Table:
     return table
 
 
+def _subgroups(column: str, subgroups: Mapping[str, Scores], metrics: Scores) -> Table:
+    columns, counts = headline(metrics)[:3], ["images", *["positive"] * has_threshold(metrics)]
+    table = _table(column, *counts, *(_heading(metrics, name) for name in columns))
+    for name, scores in subgroups.items():
+        sizes = [scores["images"]]
+        if has_threshold(metrics):
+            sizes.append(sum(scores["operating_point"]["confusion"][1]))
+        table.add_row(Text(name), *map(str, sizes), *(_cell(scores, c, " ") for c in columns))
+    return table
+
+
 def _remarks(metrics: Scores) -> Iterator[str]:
     yield "Percent, with 95% intervals. Gap and p compare accuracy with the bold row's."
-    if "accuracy" in (patients := metrics.get("by_patient", {})):
-        mixed = f", without {patients['mixed']} whose labels differ" if patients["mixed"] else ""
-        accuracy = with_span(patients, "accuracy")
-        yield f"By patient: accuracy {accuracy} of {patients['images']}{mixed}."
+    if means(metrics):
+        yield "A mean is over the classes, each against the rest, and so is balanced accuracy."
+    yield rule_sentence(metrics)
     if point := metrics.get("operating_point"):
-        yield (
-            f"Positive ({listing(point['positive'])}), at the operating point: sensitivity"
-            f" {with_span(point, 'sensitivity')}, specificity {with_span(point, 'specificity')}."
-        )
-    for column, strata in metrics["by"].items():
-        each = (f"{value} {with_span(scores, 'accuracy')}" for value, scores in strata.items())
-        yield f"Accuracy by {column}: {listing(each)}."
+        yield f"{call_counts(point, 'images')} Precision was {with_span(point, 'precision')}."
+    if patients := metrics.get("by_patient"):
+        if "accuracy" in patients:
+            names = headline(patients)[: 2 if has_threshold(patients) else 1]
+            figures = listing(f"{HEADINGS[name]} {with_span(patients, name)}" for name in names)
+            yield f"By patient, of {patients['images']}: {figures}."
+        yield patient_sentence(patients)
     yield from metrics["warnings"]
 
 
+def _heading(metrics: Scores, name: str) -> str:
+    return f"mean\n{SHORT_HEADINGS[name]}" if name in means(metrics) else SHORT_HEADINGS[name]
+
+
 def _table(first: str, *headings: str) -> Table:
-    table = Table(title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column(first, overflow="fold")
+    table = Table(title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column(Text(first), overflow="fold")
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
     return table
