@@ -112,7 +112,7 @@ def test_a_cancer_on_one_slice_is_found_and_no_patient_is_left_out(tmp_path):
 
     unnamed = assessed(dataset, np.c_[risk, 1 - risk])
     assert unnamed["by_patient"] == {"mixed": 4}
-    assert "no result by patient, because 4 patients" in printed(unnamed)
+    assert "no result by patient, because 4 of them" in printed(unnamed)
 
 
 def test_duplicates_conflicts_and_shortcuts_are_said_without_a_name(tmp_path):

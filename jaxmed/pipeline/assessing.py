@@ -73,6 +73,7 @@ def assess(
     labels, point = dataset.labels[rows], ensemble.rule.operating_point
     metrics = _score_models(dataset, labels, predictions, members)
     metrics["split_by"] = split_unit(dataset)
+    metrics["unit"] = "patient" if dataset.has_patients else "image"
     metrics |= curves(labels, answers.probabilities, dataset.classes)
     if point:
         metrics["operating_point"] |= {"threshold": point.threshold}

@@ -91,7 +91,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise JaxmedError(
                 f"no usable image has the label {listing(lost)}. {'; '.join(skipped)}"
             )
-        for line in [*skipped, *([] if dataset.has_patients else [NO_GROUPS])]:
+        is_ungrouped = groups is None and not dataset.has_patients
+        for line in [*skipped, *[NO_GROUPS] * is_ungrouped]:
             warnings.warn(line, stacklevel=2)
         dataset = replace(dataset, classes=tuple(map(str, classes)))
         self.ensemble_ = train(dataset, settings, weights)

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxmed.data import Dataset, find_known, fold_text
-from jaxmed.data.groups import HEADERS
 from jaxmed.errors import JaxmedError, listing
 
 Mask = Bool[np.ndarray, " image"]
@@ -87,7 +86,7 @@ def _obstacle(dataset: Dataset, run_grouped_by: str, names: set[str]) -> str:
         return "the run was given no patients"
     if not dataset.has_patients:
         return "this data has no patients"
-    if HEADERS in run_grouped_by or HEADERS in dataset.grouped_by:
+    if "headers" in run_grouped_by + dataset.grouped_by:
         return "identifiers in files' headers are never kept"  # Each set has serial numbers.
     return "" if names else "the run has no split.csv that names them"
 

@@ -55,7 +55,8 @@ def write_predictions(
 
     rows = asked.table(answers, ensemble.classes)
     if by_patient:
-        progress.note(f"The patients come from {found.grouped_by}. {POOLING[answers.pooling]}")
+        pooling = POOLING[answers.pooling].format(unit="patient")
+        progress.note(f"The patients come from {found.grouped_by}. {pooling}")
         (firsts, pooled), counts = answers.by_patient(patients), Counter(patients)
         rows = [
             {"patient": patients[i], "images": counts[patients[i]], "first_path": paths[i]} | cells

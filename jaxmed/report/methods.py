@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jaxmed.report.numbers import heading, headline, with_span
-from jaxmed.report.run import Run
+from jaxmed.report.run import Run, unit_of
 from jaxmed.report.sentences import describe_sizes, patient_sentence, rule_sentence
 
 
@@ -14,7 +14,7 @@ def split_sentence(run: Run) -> str:
     if run.is_external:
         return f"The model was tested on {tested} of another data set, with nothing fitted to them."
     how = (
-        "The data was split by patient or other given group, with duplicates together."
+        f"The data was split by {unit_of(metrics)}, with duplicates together."
         if by_patient
         else "The data was split by image, with duplicates together: no patients were given."
     )
@@ -53,8 +53,8 @@ def _sentences(run: Run) -> Iterator[str]:
         yield "The threshold for a positive call maximised Youden's index on validation images."
     yield rule_sentence(metrics)
     yield "Test images played no part in any of these choices."
-    if "accuracy" in (patients := metrics.get("by_patient", {})):
-        yield patient_sentence(patients)
+    if "accuracy" in metrics.get("by_patient", {}):
+        yield patient_sentence(metrics)
     yield (
         "The 95% intervals are Clopper–Pearson intervals at the effective sample size that"
         " resampling whole groups gave. Accuracies were compared by an exact paired permutation"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jaxmed.report import charts, sentences
 from jaxmed.report.html import data_uri, page_start, save_page
 from jaxmed.report.methods import methods, split_sentence
-from jaxmed.report.run import Run, Scores, has_threshold, model_rows
+from jaxmed.report.run import Run, Scores, has_threshold, model_rows, unit_of
 from jaxmed.report.trials import read_trials
 
 REPORT_START = page_start("report")
@@ -45,6 +45,7 @@ def save_report(
         model_rows=model_rows,
         has_threshold=has_threshold,
         sentences=sentences,
+        unit_of=unit_of,
     )
     if figures is not None:
         figures.mkdir()
@@ -60,7 +61,7 @@ def _charts(run: Run) -> Iterator[Chart]:
             section = "confusion" if role == "ensemble" else "member confusion"
             yield Chart(section, name, draw(charts.confusion, scores))
     if "confusion" in (patients := metrics.get("by_patient", {})):
-        yield Chart("confusion", "by patient", draw(charts.confusion, patients))
+        yield Chart("confusion", f"by {unit_of(metrics)}", draw(charts.confusion, patients))
     point = metrics["operating_point"] if has_threshold(metrics) else {}
     if "roc" in point:
         yield Chart("curves", "ROC of the call", draw(charts.call_roc, point))

@@ -34,6 +34,11 @@ class Run(NamedTuple):
         return sum(part["images"] for name, part in parts if name not in ("test", "left out"))
 
 
+def unit_of(metrics: Scores) -> str:
+    """Return the word for what was kept together, such as "patient". Format 1 does not say."""
+    return metrics.get("unit", metrics["split_by"])
+
+
 def has_threshold(scores: Scores) -> bool:
     """Whether a threshold made the calls. In format 1 it made only ``operating_point``'s."""
     return "thresholds" in scores.get("operating_point", {})

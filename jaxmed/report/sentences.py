@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from jaxmed.report.numbers import probability
-from jaxmed.report.run import Scores, has_threshold
+from jaxmed.report.run import Scores, has_threshold, unit_of
 
 POOLING = {
-    "mean": "A patient's probabilities are the mean over their images.",
-    "most suspicious": "A patient's probabilities are those of their most suspicious image.",
+    "mean": "A {unit}'s probabilities are the mean over the images.",
+    "most suspicious": "A {unit}'s probabilities are those of the most suspicious image.",
 }
 
 
@@ -31,19 +31,20 @@ def rule_sentence(metrics: Scores) -> str:
     return rule
 
 
-def patient_sentence(patients: Scores) -> str:
+def patient_sentence(metrics: Scores) -> str:
     """Say how the result ``by_patient`` came about, or why there is none."""
+    patients, unit = metrics["by_patient"], unit_of(metrics)
     if "accuracy" not in patients:
         return (
-            f"There is no result by patient, because {patients['mixed']} patients have images with"
+            f"There is no result by {unit}, because {patients['mixed']} of them have images with"
             " different labels. Naming the diseased classes with --positive gives one."
         )
-    text = POOLING[patients.get("pooling", "mean")]
+    text = POOLING[patients.get("pooling", "mean")].format(unit=unit)
     if patients["mixed"]:  # Format 1.
-        text += f" {patients['mixed']} patients whose images have different labels were left out."
+        text += f" Left out, because their images have different labels: {patients['mixed']}."
     if has_threshold(patients):
         text += (
-            " A patient has the disease if any of their images does, and is called positive at"
+            f" A {unit} is truly positive if any image is, and is called positive at"
             f" {_threshold(patients['operating_point'])}."
         )
     return text

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from jaxmed.errors import listing
 from jaxmed.report.numbers import HEADINGS, headline, means, p_value, percent, span, with_span
-from jaxmed.report.run import Scores, has_threshold, model_rows
+from jaxmed.report.run import Scores, has_threshold, model_rows, unit_of
 from jaxmed.report.sentences import call_counts, patient_sentence, rule_sentence
 
 SHORT_HEADINGS = HEADINGS | {"balanced_accuracy": "balanced", "auc": "AUC"}
@@ -29,7 +29,7 @@ def _models(metrics: Scores) -> Table:
     test = f"Pooled over {len(metrics['folds'])} folds" if metrics["folds"] else "Test set"
     columns = headline(metrics) if has_threshold(metrics) else (*headline(metrics), "f1")
     table = _table("model", *(_heading(metrics, name) for name in columns), "gap", "p")
-    table.title = f"{test}: {metrics['images']} images, split by {metrics['split_by']}"
+    table.title = f"{test}: {metrics['images']} images, split by {unit_of(metrics)}"
     for name, role, scores, comparison in model_rows(metrics):
         label = Text.assemble(name, ("\nbaseline" if role == "baseline" else "", "dim"))
         gap = comparison and (f"{100 * comparison['difference']:+.1f}", p_value(comparison["p"]))
@@ -69,8 +69,8 @@ def _remarks(metrics: Scores) -> Iterator[str]:
         if "accuracy" in patients:
             names = headline(patients)[: 2 if has_threshold(patients) else 1]
             figures = listing(f"{HEADINGS[name]} {with_span(patients, name)}" for name in names)
-            yield f"By patient, of {patients['images']}: {figures}."
-        yield patient_sentence(patients)
+            yield f"By {unit_of(metrics)}, of {patients['images']}: {figures}."
+        yield patient_sentence(metrics)
     yield from metrics["warnings"]
 
 
