@@ -58,12 +58,8 @@ def rare(manifest: Path) -> None:
         paths, labels=labels[rows], groups=dataset.groups[rows], folds=FOLDS, positive="rare"
     ).metrics
     _show(metrics)
-    for name, scores in [
-        ("likeliest", metrics["classes"]["rare"]),
-        ("at the operating point", metrics["operating_point"]),
-    ]:
-        sides = (f"{key} {with_span(scores, key)}" for key in ("sensitivity", "specificity"))
-        print(f"{len(kept)} rare images, {name}:", *sides)
+    sides = (f"{key} {with_span(metrics, key)}" for key in ("sensitivity", "specificity"))
+    print(f"{len(kept)} rare images:", *sides)
 
 
 def _show(metrics: Any) -> None:
