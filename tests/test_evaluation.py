@@ -280,6 +280,12 @@ def test_calibration_recovers_bayes_rule_at_the_prevalence(counts, sharpness, le
     assert np.abs(risk - true).mean() < 0.01
 
 
-def test_a_few_easy_images_leave_the_biases_to_bayes_rule():
+def test_images_that_say_nothing_of_the_biases_leave_half_of_bayes_correction():
     biases = fit_biases(np.array([[1.0, 0], [0, 1.0]]), np.array([0, 1]), np.array([0.96, 0.04]))
-    np.testing.assert_allclose(np.exp(biases), [0.96, 0.04], rtol=1e-3)
+    assert biases[1] - biases[0] == pytest.approx(special.logit(0.04) / 2, abs=1e-3)
+
+
+def test_a_model_that_is_already_at_the_prevalence_stays_near_it_on_few_images():
+    labels, _, true = trained_on_even_classes((96, 4))
+    biases = fit_biases(np.c_[1 - true, true], labels, np.array([0.96, 0.04]))
+    assert add_biases(np.c_[1 - true, true], biases)[:, 1].mean() == pytest.approx(0.04, abs=0.006)

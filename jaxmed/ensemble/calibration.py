@@ -8,7 +8,7 @@ STEPS = 200
 TEMPERATURES = (0.1, 10.0)
 TINY = 1e-12
 NEWTON_STEPS = 30
-BIAS_SPREAD = 1.0  # The standard deviation of a bias's prior, in log odds.
+BIAS_SPREAD = 1.0  # How far a bias may be from any share of Bayes' correction, in log odds.
 
 
 def fit_weights(
@@ -58,21 +58,25 @@ def fit_biases(
 ) -> Float[Array, " class"]:
     """Return the biases under which ``add_biases`` brings the probabilities to ``prevalence``.
 
-    A model that trained on even classes needs the log of the prevalence, by Bayes' rule, if it is
-    otherwise calibrated. Few are, so that is only the centre of a Gaussian prior, and the images
-    move the biases from there towards those at which the mean probabilities are the prevalence.
-    The images may have a prevalence of their own.
+    They are the likeliest biases, at which the mean probabilities are the prevalence, drawn towards
+    a Gaussian prior where the images are few. The images may have a prevalence of their own.
+
+    By Bayes' rule, an ideal model that trained on even classes needs the log of the prevalence. One
+    that has memorised its rare images, or was stopped early by an unbalanced validation set, may
+    need none of it. So the prior expects half of that correction, give or take a half.
     """
     logits, prevalence = _logits(probabilities), jnp.asarray(prevalence)
-    weights, centre = _reweigh(labels, prevalence), jnp.log(prevalence + TINY)
-    penalty = 1 / (len(logits) * BIAS_SPREAD**2)  # The prior, beside a mean cross-entropy.
+    weights, bayes = _reweigh(labels, prevalence), _logits(prevalence)
+    centre = (bayes - bayes.mean()) / 2
+    covariance = BIAS_SPREAD**2 * jnp.eye(len(centre)) + jnp.outer(centre, centre)
+    penalty = jnp.linalg.inv(covariance) / len(logits)  # Beside a mean cross-entropy.
 
     def newton(_: Array, biases: Array) -> Array:
         moved = jax.nn.softmax(logits + biases)
         weighted = weights[:, None] * moved
         mean = weighted.sum(axis=0)
-        gradient = mean - prevalence + penalty * (biases - centre)
-        hessian = jnp.diag(mean + penalty) - jnp.matmul(weighted.T, moved, precision="highest")
+        gradient = mean - prevalence + penalty @ (biases - centre)
+        hessian = jnp.diag(mean) - jnp.matmul(weighted.T, moved, precision="highest") + penalty
         step = jnp.linalg.solve(hessian, gradient)
         return biases - step / jnp.maximum(1, jnp.ptp(step))  # A longer step may overshoot.
 
