@@ -73,7 +73,7 @@ def test_every_figure_is_the_positive_calls_own(lesions):
         for name, interval in scores["operating_point"]["intervals"].items():
             assert scores["intervals"][name] == pytest.approx(interval)
     low = metrics["by"]["grade"]["low"]
-    assert [low[name] for name in ("sensitivity", "auc", "balanced_accuracy")] == [None] * 3
+    assert [low[name] for name in ("sensitivity", "f1", "auc", "balanced_accuracy")] == [None] * 4
     assert low["specificity"] == np.mean(~called[~high])
     assert json.loads(json.dumps(metrics, allow_nan=False)) == metrics
     text = printed(metrics)

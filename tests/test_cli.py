@@ -10,6 +10,7 @@ import pytest
 from drawing import texture, write_dicom, write_images
 from PIL import Image
 
+from jaxmed import JaxmedError
 from jaxmed.cli import main
 from jaxmed.recipes import RECIPES
 from jaxmed.report import save_csv, write_csv
@@ -133,6 +134,17 @@ def test_a_hospitals_export_is_fitted_and_predicted_alike_and_no_identifier_is_w
     for tested in csv.DictReader((tmp_path / "run/predictions.csv").read_text().splitlines()):
         (alone,) = csv.DictReader(jaxmed("predict", "run", f"export/{tested['path']}")[1].split())
         assert alone["p_a"] == tested["p_a"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "answer"), [([], None), (["--same-patients"], True), (["--other-patients"], False)]
+)
+def test_evaluate_is_told_whether_the_patients_are_the_same(flags, answer, jaxmed, monkeypatch):
+    def refuse(*_, same_patients, **options):
+        raise JaxmedError(f"told {same_patients}")
+
+    monkeypatch.setattr("jaxmed.evaluate", refuse, raising=False)
+    assert f"told {answer}" in jaxmed("evaluate", "run", "data", *flags)[2]
 
 
 def test_inspect_shows_what_is_wrong(jaxmed, tmp_path):

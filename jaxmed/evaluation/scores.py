@@ -78,7 +78,10 @@ def score_call(positive: Flags, risk: Scores, called: Flags, groups: np.ndarray)
     sides = ("negative", "positive")
     scores = score(positive.astype(int), np.c_[1 - risk, risk], groups, sides, called.astype(int))
     shares = {"prevalence": positive.mean(), "mean_probability": risk.mean()}
-    return scores["classes"]["positive"] | _plain(shares) | {"confusion": scores["confusion"]}
+    call = scores["classes"]["positive"]
+    if not positive.any():  # F1 is a mean of the precision and a sensitivity that is undefined.
+        call["f1"], call["intervals"]["f1"] = None, [None, None]
+    return call | _plain(shares) | {"confusion": scores["confusion"]}
 
 
 def _estimate(
