@@ -8,7 +8,7 @@ STEPS = 200
 TEMPERATURES = (0.1, 10.0)
 TINY = 1e-12
 NEWTON_STEPS = 30
-BIAS_SPREAD = 1.0  # How far a bias may be from any share of Bayes' correction, in log odds.
+BIAS_SPREAD = 0.5  # How far a bias may be from any share of Bayes' correction, in log odds.
 
 
 def fit_weights(
