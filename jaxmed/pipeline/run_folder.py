@@ -1,6 +1,5 @@
 """Writing a run folder, and opening it again. docs/runs.md has the format."""
 
-import csv
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,17 +11,15 @@ import jax
 import numpy as np
 
 from jaxmed.data import Dataset
-from jaxmed.data.scale import Scale
 from jaxmed.errors import JaxmedError
 from jaxmed.pipeline import inventory
-from jaxmed.pipeline.deciding import Combiner, OperatingPoint
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.model import Blueprint, Model
-from jaxmed.report import Run, save_csv
+from jaxmed.report import Run, read_csv, save_csv
 from jaxmed.training import Encoder
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save(
@@ -41,12 +38,9 @@ def save(
     save_arrays(folder / "model", jax.tree.map(np.asarray, arrays))
     for name, rows in tables.items():
         save_csv(folder / name, rows)
-    point = ensemble.operating_point
-    rules = {"combiner": asdict(ensemble.combiner), "operating_point": point and asdict(point)}
-    head = {"format": FORMAT, "classes": ensemble.classes, "models": models}
-    head |= {"scale": asdict(ensemble.scale)} if ensemble.scale != Scale() else {}
+    head = {"format": FORMAT, **ensemble.describe(), "models": models}
     save_json(folder / "metrics.json", ensemble.metrics)
-    save_json(folder / "run.json", head | rules | dict(description))
+    save_json(folder / "run.json", head | dict(description))
 
 
 def save_seen(folder: Path, dataset: Dataset, rows: np.ndarray) -> None:
@@ -75,15 +69,8 @@ def load(run: str | Path) -> Ensemble:
             owner, blueprint = members.get(saved.pop("encoder")), Blueprint(**saved)
             encoder = owner.encoder if owner else blueprint.encoder(arrays[name].get("trunk"))
             members[name] = Model.from_arrays(blueprint, encoder, arrays[name]["folds"])
-        point = description["operating_point"]
-        return Ensemble(
-            tuple(description["classes"]),
-            members,
-            Combiner(**description["combiner"]),
-            point and OperatingPoint(**point),
-            json.loads((folder / "metrics.json").read_bytes()),
-            Scale(**description.get("scale", {})),
-        )
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+        return Ensemble.restore(description, members, metrics)
 
 
 def load_origin(run: str | Path) -> tuple[dict[str, Any], np.ndarray | None]:
@@ -101,12 +88,7 @@ def read_report(run: str | Path) -> Run:
     """Read what a report is made from."""
     with _opened(run) as (folder, description):
         metrics = json.loads((folder / "metrics.json").read_bytes())
-        return Run(description, metrics, read_rows(folder / "trials.csv"))
-
-
-def read_rows(file: Path) -> list[dict[str, str]]:
-    with file.open(encoding="utf-8", newline="") as lines:
-        return [*csv.DictReader(lines)]
+        return Run(description, metrics, read_csv(folder / "trials.csv"))
 
 
 @contextmanager
