@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -13,11 +14,20 @@ from jaxmed import JaxmedError
 from jaxmed.cli import main
 from jaxmed.locks import locked
 from jaxmed.models import load_trunk
-from jaxmed.pipeline.output import claimed, staged, whole_file
+from jaxmed.pipeline.output import claimed, prepare_file, staged, whole_file
+from jaxmed.pipeline.predicting import is_untouched, write_predictions
 from jaxmed.training import cache
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
 RELEASED = Path(__file__).with_name("reference") / "released-0.2.0" / "auto"
+RECIPE = """
+from jaxmed.recipes import Member
+from jaxmed.training import Stage
+
+def pixels(budget):
+    network = {"network": "dense-head", "fixed": {"units": 4}}
+    return [Member(name="pixels", image_size=8, stages=(Stage(1),), **network)]
+"""
 
 
 def write(folder, files):
@@ -36,7 +46,7 @@ def save_run(folder, files):
         write(staging, files | {"run.json": json.dumps({"versions": {"jaxmed": "1"}})})
 
 
-MINE = {"model/notes.txt": "mine", "model/d/poster.svg": "mine", "figures/curves-mine.svg": "mine"}
+MINE = {"model/notes.txt": "mine", "model/d/poster.svg": "mine", "figures/search-mine.svg": "mine"}
 
 
 def test_overwriting_removes_only_what_the_run_wrote(tmp_path):
@@ -53,7 +63,9 @@ def test_overwriting_removes_only_what_the_run_wrote(tmp_path):
 
 
 def test_a_run_of_format_1_is_known_by_the_names_of_its_files(tmp_path):
-    write(shutil.copytree(RELEASED, tmp_path / "run"), MINE | {"figures/curves-2.svg": "old"})
+    member, *_ = json.loads((RELEASED / "run.json").read_text())["members"]
+    figures = {f"figures/{name}.svg": "old" for name in ("curves-roc", f"training-{member}")}
+    write(shutil.copytree(RELEASED, tmp_path / "run"), MINE | figures)
     save_run(tmp_path / "run", {"trials.csv": "new"})
     assert read(tmp_path / "run") == MINE | {"trials.csv": "new"}
 
@@ -115,6 +127,40 @@ def test_one_flipped_bit_in_any_file_of_the_model_is_refused(fitted, tmp_path):
             file.write_bytes(intact)
     write(run, {"model/notes.txt": "mine"})
     assert jaxmed.load(run).classes == fitted[0].classes
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("\n", ",seen by me\n"),
+        lambda text: text + "Checked on Monday\n",
+        lambda text: text[:-1] + ",wrong!\n",
+        lambda text: re.sub(r"\.png,\w+,", ".png,unsure,", text, count=1),
+        lambda text: text.replace(",", ";"),
+    ],
+)
+def test_predictions_are_replaced_only_while_they_are_as_written(edit, fitted, phantoms, tmp_path):
+    image, out = min(phantoms.parent.rglob("*.png")), tmp_path / "out.csv"
+    write_predictions(fitted[1], [image], out)
+    prepare_file(out, is_untouched)
+    out.write_text(edited := edit(out.read_text()))
+    with pytest.raises(JaxmedError, match="not an earlier output as jaxmed left it"):
+        write_predictions(fitted[1], [image], out)
+    assert out.read_text() == edited
+
+
+def test_what_is_passed_on_holds_no_path_or_name(phantoms, tmp_path):
+    home = shutil.copytree(phantoms.parent, tmp_path / "Okonkwo [2027]")
+    (home / "recipe.py").write_text(RECIPE)
+    (home / "search.py").write_text("from jaxmed.optim import GWO as Wolves")
+    sheet = (home / phantoms.name).rename(home / "Okonkwo.csv")
+    code = {"recipe": f"{home}/recipe.py:pixels", "optimizer": f"{home}/search.py:Wolves"}
+    jaxmed.fit(home, labels=sheet, out=home / "run", **code)
+    assert len(jaxmed.load(home / "run").predict([np.ones((9, 9), np.uint8)])) == 1
+    passed_on = ["*.json", "report.html", "figures/*", "model/**/*"]
+    files = [f for pattern in passed_on for f in (home / "run").glob(pattern) if f.is_file()]
+    assert len(files) > 10
+    assert [f.name for f in files if re.search(rb"Okonkwo|\.png", f.read_bytes())] == []
 
 
 def test_only_fitting_needs_a_cache_that_it_can_write(

@@ -130,7 +130,7 @@ def test_nor_is_an_array_whose_brightness_alone_changes():
 @pytest.mark.parametrize("foreign", [WIDE * 200, PICTURE / 255])
 def test_other_units_are_pointed_out_and_refused_if_all_are(foreign):
     scale, both = learn([WIDE * 13]), read_dataset(([WIDE * 15, foreign], [0, 1]))
-    (warning,) = check_units(scale, both.records, both.facts)
+    (warning,) = map(": ".join, check_units(scale, both.records, both.facts).items())
     assert "1 of 2 images seem to be in other units: images[1]" in warning
     with pytest.raises(JaxmedError, match="trained on values from 0 to 3315"):
         check_units(scale, both.records[1:], both.facts[1:])
@@ -145,7 +145,7 @@ def test_a_saturated_patch_is_no_sign_of_other_units():
 
 def test_a_model_without_a_scale_says_which_images_it_stretched():
     dataset = read_dataset(([PICTURE, WIDE * 257, WIDE * 13], [0, 1, 1]))
-    (warning,) = check_units(Scale(), dataset.records, dataset.facts)
+    (warning,) = map(": ".join, check_units(Scale(), dataset.records, dataset.facts).items())
     assert warning.endswith("stretched by its own range: images[2]")
 
 

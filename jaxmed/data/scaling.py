@@ -31,16 +31,19 @@ def apply_scale(dataset: Dataset, scale: Scale) -> Dataset:
     return replace(dataset, records=records, facts=facts)
 
 
-def check_units(scale: Scale, records: Sequence[Record], facts: Sequence[Facts]) -> list[str]:
-    """Warn of scans that a model's scale does not suit. If it suits no image, raise an error."""
+def check_units(scale: Scale, records: Sequence[Record], facts: Sequence[Facts]) -> dict[str, str]:
+    """Warn of scans that a model's scale does not suit. If it suits no image, raise an error.
+
+    Each warning maps to the images' names, which a page that is passed on must leave out.
+    """
     scans = [(r.name, one.levels) for r, one in zip(records, facts, strict=True) if one.levels]
     if not scale.knots:
         alone = [name for name, levels in scans if not (levels.white or scale.alters(levels))]
         warning = (
             f"The model has no scale for the values of {len(alone)} of the images, so each was"
-            f" stretched by its own range: {listing(alone, 3)}"
+            " stretched by its own range"
         )
-        return [warning] if alone else []
+        return {warning: listing(alone, 3)} if alone else {}
     foreign = [
         f"{name} ({levels.low:g} to {levels.high:g})"
         for name, levels in scans
@@ -48,8 +51,9 @@ def check_units(scale: Scale, records: Sequence[Record], facts: Sequence[Facts])
     ]
     fault = (
         f"the model was trained on values from {scale.knots[0]:g} to {scale.knots[-1]:g}, and"
-        f" {len(foreign)} of {len(records)} images seem to be in other units: {listing(foreign, 3)}"
+        f" {len(foreign)} of {len(records)} images seem to be in other units"
     )
+    names = listing(foreign, 3)
     if foreign and len(foreign) == len(records):
-        raise JaxmedError(f"{fault}: export them as the training images were")
-    return [f"Some answers may be wrong: {fault}"] if foreign else []
+        raise JaxmedError(f"{fault}: {names}. Export them as the training images were")
+    return {f"Some answers may be wrong: {fault}": names} if foreign else {}

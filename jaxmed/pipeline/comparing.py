@@ -137,7 +137,7 @@ def compare(
             if empty := sum(row["best_fitness"] == np.inf for row in comparison.results):
                 progress.note(f"{empty} runs found nothing: every value was NaN or infinite.")
             if folder is not None:
-                with staged(folder, "comparison") as staging:
+                with staged(folder, "comparison", progress) as staging:
                     _save(staging, comparison, settings | {"optimizers": list(kinds)})
                     finished_runs.save_curves(
                         staging, job, {n: store.known[n] for n in sorted(names)}

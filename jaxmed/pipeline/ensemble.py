@@ -52,9 +52,8 @@ class Ensemble:
         alone = dict.fromkeys(members, rule if len(members) == 1 else plain)
         alone |= {name: Rule.read(own) for name, own in description.get("alone", {}).items()}
         classes, labels = tuple(description["classes"]), description.get("labels")
-        return cls(
-            classes, members, rule, alone, labels, metrics, Scale(**description.get("scale", {}))
-        )
+        scale = Scale(**description.get("scale", {}))
+        return cls(classes, members, rule, alone, labels, metrics, scale)
 
     def describe(self) -> dict[str, Any]:
         """Return all but the members and the metrics, as plain values for ``run.json``."""
@@ -69,7 +68,8 @@ class Ensemble:
     def answer(self, found: Listing, progress: Progress = SILENT) -> Answers:
         """Classify each record."""
         facts = check_readable(found, progress)  # Names every unreadable file before the long part.
-        for line in describe_skipped(found.skipped) + check_units(self.scale, found.records, facts):
+        unsuited = check_units(self.scale, found.records, facts).items()
+        for line in [*describe_skipped(found.skipped), *map(": ".join, unsuited)]:
             progress.note(line)
         if not (sources := [record.path for record in found.records]):
             return self.rule(np.empty((len(self.members), 0, len(self.classes)), np.float32))

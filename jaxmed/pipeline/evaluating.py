@@ -55,7 +55,7 @@ def evaluate(
         predictions = Predictions.of(ensemble, rows, votes)
         metrics = assess(dataset, predictions, ensemble, None)
         metrics["left_out"] = overlap.counts
-        metrics["warnings"] += overlap.warnings + unsuited
+        metrics["warnings"] += overlap.warnings + [f"{warning}." for warning in unsuited]
         if folder is not None:
             parts = {"test": rows, "left out": left_out}
             description = {
@@ -63,7 +63,7 @@ def evaluate(
                 "external": records.describe_data(dataset, options, parts),
             }
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
-            with staged(folder, "evaluation") as staging:
+            with staged(folder, "evaluation", progress) as staging:
                 save_csv(staging / "split.csv", records.split_rows(dataset, Usage(split, {}), {}))
                 report, judges = Run(description, metrics, []), [(ensemble, rows)]
                 save_csv(

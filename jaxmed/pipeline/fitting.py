@@ -168,11 +168,12 @@ class _Run(NamedTuple):
             "predictions.csv": records.prediction_rows(dataset, predictions, tests),
             "split.csv": records.split_rows(dataset, usage, tests),
         }
-        with staged(folder, "run") as staging:
+        with staged(folder, "run", progress) as staging:
             run_folder.save(staging, ensemble, description, tables)
             run_folder.save_seen(staging, dataset, usage.fitted)
             save_config(staging / "settings.toml", settings, members, options)
-        with staged(folder, "run") as staging:  # The run is safe, whatever happens to its pages.
+        # The run is now safe, whatever happens to its pages.
+        with staged(folder, "run", progress) as staging:
             judges = [(one.ensemble, splits[name].test) for name, one in tested.items()]
             report = run_folder.read_report(folder)
             save_pages(staging, report, dataset, predictions, judges, progress)

@@ -13,7 +13,8 @@ from typing import Any
 
 _TESTED = (
     r"metrics\.json|(predictions|split)\.csv|(report|cases)\.html"
-    r"|figures/(confusion|member-confusion|curves|training|search)-\d+\.svg"
+    r"|figures/(confusion-(ensemble|by-patient)|curves-(roc|reliability)"
+    r"|(member-confusion|training|search)-(MEMBER)(-autoencoder|-channels)?)\.svg"
 )
 _CHECKPOINT = (
     r"_METADATA|_CHECKPOINT_METADATA|commit_success\.txt"
@@ -44,9 +45,11 @@ def is_description(file: Path) -> bool:
 
 def unchanged(description: Path, kind: str) -> list[str]:
     """Name the files beside a description that are its result's, and that nobody has edited."""
-    folder, files = description.parent, json.loads(description.read_bytes()).get("files")
-    if files is None:
-        return [name for name in _names(folder) if re.fullmatch(FORMAT_1_NAMES[kind], name)]
+    folder, content = description.parent, json.loads(description.read_bytes())
+    if (files := content.get("files")) is None:
+        members = (re.sub(r"\W+", "-", name).lower() for name in content.get("members", ()))
+        pattern = FORMAT_1_NAMES[kind].replace("MEMBER", "|".join(members))
+        return [name for name in _names(folder) if re.fullmatch(pattern, name)]
     present = (name for name in _names(folder) if name in files)
     return [name for name in present if _checksum(folder / name) == files[name]]
 

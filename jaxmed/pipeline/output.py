@@ -4,7 +4,7 @@ import itertools
 import json
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -122,13 +122,17 @@ def whole_file(file: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def prepare_file(file: Path, starts: Sequence[str]) -> None:
-    """Make sure that a file can be written, and that it is new or begins as one of ours does."""
+def prepare_file(file: Path, is_earlier: Callable[[Path], bool]) -> None:
+    """Make sure that a file can be written, and that it is new, empty or an earlier output."""
     if file.is_dir():
         raise JaxmedError(f"{file} is a folder: name a file")
-    if file.is_file():
-        with file.open("rb") as old:
-            head = old.read(max(map(len, starts)))
-        if head and not head.startswith(tuple(start.encode() for start in starts)):
-            raise JaxmedError(f"{file} exists and is not an earlier output: choose another name")
+    if file.is_file() and file.stat().st_size and not is_earlier(file):
+        raise JaxmedError(
+            f"{file} exists and is not an earlier output as jaxmed left it: choose another name"
+        )
     file.parent.mkdir(parents=True, exist_ok=True)
+
+
+def begins_with(start: str, file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(start.encode())) == start.encode()

@@ -1,6 +1,9 @@
 """A saved run's predictions, as a CSV file and perhaps a page."""
 
+import functools
+import io
 import itertools
+import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -11,13 +14,15 @@ import numpy as np
 from jaxmed.data import Options, name_patients
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.pipeline.inputs import Inputs
-from jaxmed.pipeline.output import prepare_file
+from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
 from jaxmed.pipeline.pages import draw_case, draw_cases
 from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
-from jaxmed.report import CASES_START, POOLING, Case, save_cases, save_csv, write_csv
+from jaxmed.report import CASES_START, POOLING, Case, read_csv, save_cases, save_csv, write_csv
 
-CSV_STARTS = ("path,predicted,p_", "patient,images,first_path,predicted,p_")
+HEADINGS = re.compile(
+    r"(path|patient\timages\tfirst_path)\tpredicted(\tp_[^\t]+){2,}(\tpositive(\tthreshold)?)?"
+)
 MOST_EXPLAINED = 100
 
 
@@ -40,9 +45,9 @@ def write_predictions(
     if explain and page == out:
         raise JaxmedError("--out names the CSV file, and the page goes beside it")
     if out is not None:
-        prepare_file(out, CSV_STARTS)
+        prepare_file(out, is_untouched)
     if explain:
-        prepare_file(page, [CASES_START])
+        prepare_file(page, functools.partial(begins_with, CASES_START))
     ensemble = load(run)
     ungrouped = not by_patient or bool(group_pattern)
     options = Options(path_column=path_column, group_column=group_column, split_by_image=ungrouped)
@@ -65,7 +70,8 @@ def write_predictions(
     if out is None:
         write_csv(sys.stdout, rows)
     else:
-        save_csv(out, rows)
+        with whole_file(out) as draft:
+            save_csv(draft, rows)
         progress.note(f"Wrote {len(rows)} predictions to {out}")
 
     if explain:
@@ -75,5 +81,23 @@ def write_predictions(
 
         chosen = np.argsort(answers.margins, kind="stable")[:MOST_EXPLAINED].tolist()
         lead = f"{len(chosen)} of {len(paths)} images, the least certain first."
-        save_cases(draw_cases(case, chosen, progress), lead, page)
+        with whole_file(page) as draft:
+            save_cases(draw_cases(case, chosen, progress), lead, draft)
         progress.note(f"Wrote Grad-CAM for {len(chosen)} of {len(paths)} images to {page}")
+
+
+def is_untouched(file: Path) -> bool:
+    """Say whether a file holds predictions, with no column, note or correction added."""
+    if not (rows := read_csv(file)) or not HEADINGS.fullmatch("\t".join(rows[0])):
+        return False
+
+    def is_answer(row: dict[str, str]) -> bool:
+        shares = {name[2:]: float(row[name] or 0) for name in row if name.startswith("p_")}
+        least = 0 if "positive" in row else max(shares.values())
+        return not any(shares.values()) or shares[row["predicted"]] >= least
+
+    try:
+        write_csv(again := io.StringIO(), rows)
+        return again.getvalue().encode() == file.read_bytes() and all(map(is_answer, rows))
+    except (KeyError, ValueError):
+        return False

@@ -16,6 +16,7 @@ from jaxmed.pipeline.loading import Loaded
 from jaxmed.pipeline.settings import Settings
 from jaxmed.pipeline.tuning import Tuned
 from jaxmed.pipeline.usage import Usage
+from jaxmed.plugins import is_reference
 
 LIBRARIES = ("jaxmed", "jax", "flax", "optax", "evosax", "orbax-checkpoint", "numpy", "pillow")
 
@@ -38,11 +39,12 @@ def describe(
         space = {name: {"type": type(d).__name__, **asdict(d)} for name, d in member.space.items()}
         curves = tuned[member.name].curves if member.name in tuned else {}
         sizes = {"sizes": usage.sizes(member.name)} if member.name in usage.members else {}
-        members[member.name] = asdict(member) | {"space": space} | sizes | curves
+        search = _without_folders(asdict(member.search))
+        members[member.name] = asdict(member) | {"space": space, "search": search} | sizes | curves
     parts = {f"fold {name}": rows for name, rows in folds.items()} or usage.parts
     tested_on = usage.split.tested_on or None
     return {
-        "settings": vars(settings),
+        "settings": _without_folders(vars(settings)),
         "members": members,
         "data": describe_data(dataset, options, parts) | {"tested_on": tested_on},
         "device": jax.local_devices()[0].device_kind,
@@ -60,7 +62,7 @@ def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) ->
         "options": {
             name: value
             for name, value in options.items()
-            if isinstance(value, str | Path | bool | dict)  # Not arrays of labels or patients.
+            if isinstance(value, str | bool | dict) and name != "labels"  # No array, and no path.
         },
         "grouped_by": dataset.grouped_by or None,
         "ungrouped": sum(not record.group for record in dataset.records),
@@ -75,6 +77,14 @@ def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) ->
             for part, rows in parts.items()
             if len(rows)
         },
+    }
+
+
+def _without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """``run.json`` is passed on, so it names a user's ``file.py:name`` without where that lies."""
+    return {
+        name: Path(value).name if isinstance(value, str) and is_reference(value) else value
+        for name, value in settings.items()
     }
 
 

@@ -1,5 +1,6 @@
 """One report that sets several runs side by side."""
 
+import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,14 +11,14 @@ import numpy as np
 from jaxmed.data import fold_text
 from jaxmed.errors import JaxmedError
 from jaxmed.evaluation import compare_with
-from jaxmed.pipeline.output import prepare_file
+from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
 from jaxmed.pipeline.run_folder import read_report
 from jaxmed.report import REPORT_START, Run, read_csv, save_report
 
 
 def write_report(folders: Sequence[Path], out: Path) -> None:
     """Report on runs and evaluations. Any that tested the first's images is paired with it."""
-    prepare_file(out, [REPORT_START])
+    prepare_file(out, functools.partial(begins_with, REPORT_START))
     names = [folder.resolve().name for folder in folders]
     if len({*names}) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
@@ -31,7 +32,8 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
         and len(own.paths) == run.metrics["images"]
     }
     comparisons = compare_with(first.right, paired, first.groups) if paired else {}
-    save_report(runs, out, comparisons=comparisons)
+    with whole_file(out) as draft:
+        save_report(runs, draft, comparisons=comparisons)
 
 
 class _Outcomes(NamedTuple):
