@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax.core import Tracer
 from jax.experimental import topologies
 
 from jaxmed import hardware
@@ -102,15 +101,33 @@ class Program:
         return self.jitted.lower(*arguments, **keywords)
 
     def __call__(self, *arguments, **keywords):
-        if any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves((arguments, keywords))):
-            return self.jitted(*arguments, **keywords)
+        return jax.tree.map(_made_up, self.compile(*arguments, **keywords))
+
+    def compile(self, *arguments, **keywords):
+        """Return the shapes of the results."""
         lowered = self.lower(*arguments, **keywords)
         digest = hashlib.sha256((Installed.card.name + lowered.as_text()).encode()).hexdigest()
         if not (mark := Installed.marks / digest).exists():
             lowered.compile()
             mark.touch()
         Installed.called.add(self.jitted.__name__)
-        return jax.tree.map(_made_up, lowered.out_info)
+        return lowered.out_info
+
+
+def _jit(function, real=jax.jit, **options):
+    """jaxmed's small jitted functions are compiled for the card too, and then run on the CPU."""
+    jitted = real(function, **options)
+    is_ours = getattr(function, "__module__", "").startswith("jaxmed.")
+    if not is_ours or "compiler_options" in options:
+        return jitted
+
+    def call(*arguments, **keywords):
+        if jax.core.trace_ctx.is_top_level():
+            Program(jitted).compile(*arguments, **keywords)
+        return jitted(*arguments, **keywords)
+
+    call.lower, call.trace = jitted.lower, jitted.trace
+    return call
 
 
 def _on_card(leaf):
@@ -127,3 +144,4 @@ def _made_up(output):
 
 
 hardware.program = lambda *a, real=hardware.program, **k: Program(real(*a, **k))
+jax.jit = _jit

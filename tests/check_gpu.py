@@ -23,11 +23,11 @@ from jaxmed.optim.solve import evolve
 from jaxmed.pipeline import loading
 from jaxmed.recipes import RECIPES, recipe_members
 from jaxmed.search import select_features
-from jaxmed.training import memory, schedules
+from jaxmed.training import forms, memory, schedules
 from jaxmed.training.family import Family
 
 SYSTEMS = [name for name in RECIPES if name not in TRUNKS]
-TRAINING = {"start", "train", "validate", "classify", "evidence"}
+TRAINING = {"start", "train", "validate", "classify", "evidence", "_calibrate"}
 
 
 def shallow(architecture):
@@ -68,7 +68,7 @@ def called(request, tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory):
-    """Run a recipe at its smallest size, and explain one image."""
+    """Fit members at their smallest, and explain one image."""
     data = write_phantoms(tmp_path_factory.mktemp("phantoms"), patients=36, slices=1)
 
     def shrink(member):
@@ -83,9 +83,8 @@ def fit(tmp_path_factory):
             inner_folds=min(member.inner_folds, 2),
         )
 
-    def run(recipe, fine_tune=False, **options):
-        members = [*map(shrink, recipe_members(recipe, "quick", fine_tune))]
-        classifier = jaxmed.fit(data, lambda _: members, **options)
+    def run(members, **options):
+        classifier = jaxmed.fit(data, lambda _: [*map(shrink, members)], **options)
         classifier.explain(np.zeros((32, 32, 3), np.uint8), classifier.classes[0])
 
     return run
@@ -93,23 +92,27 @@ def fit(tmp_path_factory):
 
 @pytest.mark.parametrize("trunk", TRUNKS)
 def test_a_fine_tuned_trunk(trunk, fit, called):
-    fit(trunk, fine_tune=True)
-    assert called >= TRAINING | {"restart"}
+    (member,) = recipe_members(trunk, "quick", fine_tune=True)
+    fit([replace(member, stages=member.stages[-1:])])  # The first trains the output layer alone.
+    assert called >= TRAINING
 
 
 @pytest.mark.parametrize("trunk", TRUNKS)
 def test_a_frozen_trunk(trunk, fit, called):
-    fit(trunk)
+    fit(recipe_members(trunk, "quick"))
     assert called >= TRAINING | {"features", "_augment", "_trunk_cam"}
 
 
 @pytest.mark.parametrize("precision", ["float32", "mixed"])
 @pytest.mark.parametrize("recipe", SYSTEMS)
 def test_a_recipe(recipe, precision, fit, called, monkeypatch):
-    searches_images = any(m.space and not m.trunk for m in recipe_members(recipe, "quick"))
-    for form in convolution.FORMS[: None if searches_images else 1]:
-        monkeypatch.setattr(schedules, "faster_form", lambda form=form: form)
-        fit(recipe, precision=precision)
+    members = [member for member in recipe_members(recipe, "quick") if not member.baseline]
+    for form in convolution.FORMS:
+        in_one_program = schedules.Vmapped(padding=1, form=form)
+        monkeypatch.setitem(schedules.SCHEDULES, "vmapped", in_one_program)
+        fit(members, precision=precision)
+        if not (members := [member for member in members if member.space and not member.trunk]):
+            break  # Only a population of CNNs has a second form.
     assert called >= TRAINING
 
 
@@ -122,6 +125,11 @@ def test_an_optimizer(optimizer, called):
     hardware.program(search)(Driver.create(optimizer, -side, side, 12, 3), jax.random.key(0))
     jaxmed.compare([optimizer], problems=["F1"], runs=2, evaluations=24, population=12)
     assert called >= {"search", "_scatter", "_step"}
+
+
+def test_timing_the_forms_of_convolution(called):
+    assert forms.faster_form.__wrapped__() in convolution.FORMS
+    assert called == {"loss"}
 
 
 def test_feature_selection(called):
@@ -138,6 +146,5 @@ def test_a_population_is_divided_by_the_compilers_figure(form, called):
     layout = schedules.Vmapped(form=form).layout(family, family.sizes(largest), [largest], True)
     memory.step_bytes.cache_clear()
     needed = memory.step_bytes(family, layout(largest))
-    print(needed, memory.upper_bound(family, layout(largest)))
     assert memory.count_fitting(family, layout(largest), 10, 3.5 * needed) == 3
     assert memory.count_fitting(family, layout(largest), 1, 0.9 * needed) == 0
