@@ -41,19 +41,19 @@ def read_text(root, text, **options):
 def test_a_manifest_reads_the_same_however_it_was_saved(text, tmp_path):
     dataset = read_text(tmp_path, text)
     assert (dataset.classes, dataset.labels.tolist()) == (("benign", "None"), [0, 0, 1])
-    assert columns(dataset, "name", "group") == ["x/0.png 007", "x/1.png 7", "x/2.png 8"]
+    assert columns(dataset, "name", "group") == ["x/0.png 007", "x/1.png 007", "x/2.png 8"]
 
 
 def test_a_workbook_reads_as_excel_shows_it(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes on another sheet"])
     sheet = book.create_sheet()
-    for row in [["Study"], [], ["Path", "Label", "Patient"], ["0.png", 1.0, 7], ["1.png", 0, 7]]:
+    for row in [["Study"], [], ["Path", "Label", "Patient"], ["0.png", 1.0, 7], ["1.png", 0, 8]]:
         sheet.append(row)
     sheet["C4"].number_format = "000"
     book.save(tmp_path / "list.xlsx")
     write_images(tmp_path, "0.png", "1.png")
-    assert columns(read_dataset(tmp_path / "list.xlsx"), "label", "group") == ["1 007", "0 7"]
+    assert columns(read_dataset(tmp_path / "list.xlsx"), "label", "group") == ["1 007", "0 8"]
 
 
 def test_columns_can_be_named(tmp_path):
@@ -78,7 +78,7 @@ def test_a_blank_label_is_missing(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no column of paths"),
+        ("", "no rows"),
         ("path,label\n", "no rows"),
         (CLEAN.replace("label", "kind"), r"no column of labels \(found path, kind, patient"),
         (CLEAN.replace("patient", "label"), "two label columns"),
@@ -138,7 +138,7 @@ def test_folders_give_the_class_the_split_and_the_patient(names, expected, tmp_p
         ("train/a/1 test/a/1 extra/a/1", "outside them in extra"),
         ("a/ann/1 b/1", "some images are in patient folders"),
         ("a/axial/1 a/T2/1 b/axial/1 b/T2/1", r"every class \(axial, t2\)"),
-        ("ann/0/1 ann/1/1 bob/0/1 bob/1/1", r"every class \(0, 1\)"),
+        ("ann/0/1 ann/1/1 bob/0/1 bob/1/1", r"every class \(0, 1\).* --class-level 2"),
     ],
 )
 def test_an_ambiguous_folder_gets_a_message(names, message, tmp_path):
@@ -201,7 +201,7 @@ def test_chengs_files_may_lie_in_split_folders(tmp_path):
     assert columns(read_dataset(tmp_path), "label", "split") == ["meningioma test", "glioma train"]
 
 
-def read_export(root, text="Patient ID;Diagnosis\n007;a\n7;b\n9;b\n", **options):
+def read_export(root, text="Patient ID;Diagnosis\n007;a\n70;b\n9;b\n", **options):
     (root / "sheet.csv").write_text(text)
     return read_dataset(root / "export", labels=root / "sheet.csv", **options)
 
@@ -213,15 +213,15 @@ def read_export(root, text="Patient ID;Diagnosis\n007;a\n7;b\n9;b\n", **options)
 def test_an_export_is_joined_to_its_sheet(name, pattern, tmp_path):
     if name.endswith(".dcm"):
         name = "IM{}.dcm"
-        for seed, patient in enumerate(["007", "7", "8"]):
+        for seed, patient in enumerate(["007", "70", "8"]):
             write_dicom(
                 tmp_path / "export" / name.format(patient), texture(seed), PatientID=patient
             )
     else:
-        write_images(tmp_path / "export", *map(name.format, ["007", "7", "8"]))
+        write_images(tmp_path / "export", *map(name.format, ["007", "70", "8"]))
     dataset = read_export(tmp_path, group_pattern=pattern)
     assert columns(dataset, "label") == ["a", "b"]
-    assert columns(dataset, "group") == (["1", "2"] if "dcm" in name else ["007", "7"])
+    assert columns(dataset, "group") == (["1", "2"] if "dcm" in name else ["007", "70"])
     assert [name for name, _ in dataset.skipped] == [name.format("8"), "sheet.csv line 4"]
 
 
@@ -237,8 +237,8 @@ def test_a_sheet_may_have_a_row_for_each_image(tmp_path):
     ("rows", "message"),
     [
         ("1,a\n1,b", "lines 2 and 3, and they disagree"),
-        ("01,a\n02,b", "no patient in .* matches"),
-        ("1,a\n2,b\n3,b", "both by folder and by the start of the file name"),
+        ("A,a\nB,b", "no column of .* matches a file such as 1/1.png"),
+        ("1,a\n2,b\n3,b", "choose with --join-by name or --join-by folder1"),
     ],
 )
 def test_a_doubtful_join_gets_a_message(rows, message, tmp_path):
@@ -354,8 +354,8 @@ def test_a_constant_column_is_no_split_and_test_rows_need_no_fold(tmp_path):
 def test_a_sheet_that_lost_its_zeros_is_not_joined_to_slice_numbers(tmp_path):
     write_images(tmp_path, *(f"export/00{p}/{s}.png" for p in (1, 2) for s in (1, 2)))
     (tmp_path / "sheet.csv").write_text("patient,label\n1,a\n2,b")
-    with pytest.raises(JaxmedError, match="by folder, but for lost leading zeros"):
-        read_dataset(tmp_path / "export", labels=tmp_path / "sheet.csv")
+    dataset = read_dataset(tmp_path / "export", labels=tmp_path / "sheet.csv")
+    assert columns(dataset, "label", "group") == ["a 1", "a 1", "b 2", "b 2"]
 
 
 def test_groups_may_follow_a_tuple_of_images_and_labels():

@@ -11,7 +11,17 @@ from typer import BadParameter, Option
 DATA = "Class folders, a CSV or Excel manifest, an .npz file or tfds:NAME."
 
 Labels = Annotated[
-    Path | None, Option(metavar="SHEET", help="A row for each patient in the folder DATA.")
+    Path | None, Option(metavar="SHEET", help="A row for each patient or image in the folder DATA.")
+]
+Worksheet = Annotated[
+    str | None, Option(metavar="NAME", help="The worksheet to read, or * for all that are alike.")
+]
+JoinBy = Annotated[
+    str | None,
+    Option(metavar="WAY", help="How files find their patient's row: header, name, folder1…"),
+]
+ClassLevel = Annotated[
+    int | None, Option(metavar="N", min=1, help="The level of folders that holds the classes.")
 ]
 Column = Annotated[str | None, Option(metavar="NAME", help="Its heading, if not a usual one.")]
 GroupPattern = Annotated[
@@ -31,6 +41,9 @@ By = Annotated[
 
 def _options(
     labels: Labels = None,
+    worksheet: Worksheet = None,
+    join_by: JoinBy = None,
+    class_level: ClassLevel = None,
     path_column: Column = None,
     label_column: Column = None,
     group_column: Column = None,

@@ -3,17 +3,36 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from shlex import quote
 
 from jaxmed.data.record import Listing
 from jaxmed.errors import JaxmedError, listing
 
 MISSING = frozenset({"na", "n/a", "nan", "null"})  # What programs write in an empty cell.
+FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")  # Such as #REF! and #DIV/0!.
 
 
 def fold_text(text: str) -> str:
     """Return what is left to tell two names apart, but for case, spacing and a full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(". ").split())
+
+
+def as_number(text: str) -> Decimal | None:
+    """Read a number with a decimal point or comma. Any other text gives None."""
+    text = text.replace("−", "-").replace(",", ".")
+    return Decimal(text) if re.fullmatch(r"[-+]?\d+(\.\d+)?", text) else None
+
+
+def label_key(label: str) -> str:
+    """Return what all the spellings of one class have in common.
+
+    >>> label_key("Benign."), label_key("-1.00"), label_key("+01"), label_key("0,50")
+    ('benign', '-1', '1', '0.5')
+    """
+    number = as_number(text := fold_text(label))
+    return text if number is None else f"{number.normalize() + 0:f}"
 
 
 def settle_labels(found: Listing, rename: Mapping[str, str]) -> None:
@@ -22,24 +41,38 @@ def settle_labels(found: Listing, rename: Mapping[str, str]) -> None:
     counts = Counter(record.label for record in found.records)
     renamed: dict[str, str] = {}
     for old, new in rename.items():
-        pattern = re.escape(fold_text(str(old))).replace(r"\*", ".*")
-        if not (matches := [label for label in counts if re.fullmatch(pattern, fold_text(label))]):
+        pattern = re.escape(label_key(str(old))).replace(r"\*", ".*")
+        if not (matches := [label for label in counts if re.fullmatch(pattern, label_key(label))]):
             raise JaxmedError(f"there is no class {old!r} to rename: found {listing(counts)}")
         renamed = dict.fromkeys(matches, str(new).strip()) | renamed
-    for label in counts.keys() - renamed.keys():
-        if fold_text(label) in MISSING:
+    for label in [label for label in counts if label not in renamed]:
+        if doubt := _doubt(label, counts):
+            line = next(record.line for record in found.records if record.label == label)
             raise JaxmedError(
-                f"the label {label} may mean that there is none: leave those images out with"
-                f" --rename {label}=, or keep the class with --rename {label}={label}"
+                f"the label {label}{line and f' on line {line}'} {doubt}: leave those images out"
+                f" with --rename {quote(f'{label}=')}, or keep the class with"
+                f" --rename {quote(f'{label}={label}')}"
             )
     spellings: dict[str, str] = {}
     for label, _ in counts.most_common():
         name = renamed.get(label, label)
-        renamed[label] = spellings.setdefault(fold_text(name), name)
+        renamed[label] = spellings.setdefault(label_key(name), name)
     found.skip("its class is left out", lambda record: not renamed[record.label])
-    found.records = [record._replace(label=renamed[record.label]) for record in found.records]
+    if any(old != new for old, new in renamed.items()):
+        found.records = [record._replace(label=renamed[record.label]) for record in found.records]
 
 
 def class_order(label: str) -> tuple[int, str]:
     """Sort by name, with 2 before 10."""
     return len(label) if label.isdecimal() else 99, fold_text(label)
+
+
+def _doubt(label: str, labels: Collection[str]) -> str:
+    """Say why a label may be no class."""
+    if FORMULA_ERROR.fullmatch(label):
+        return "is a spreadsheet's error"
+    if fold_text(label) in MISSING | {"?"}:
+        return "may mean that there is none"
+    if any(part.strip() in labels for part in re.split("[|;]", label) if part != label):
+        return "lists several findings, and an image has one class"
+    return ""

@@ -1,18 +1,19 @@
 """Labelled images from any source, each decoded once and compared with the rest."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxmed.data.classes import class_order, fold_text, settle_labels
+from jaxmed.data.classes import class_order, settle_labels
 from jaxmed.data.duplicates import find_copies, first_alike
 from jaxmed.data.groups import link_groups, settle_groups
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record, describe_skipped
+from jaxmed.data.repeats import count_once
 from jaxmed.data.sources import Data, describe, list_labelled
 from jaxmed.data.survey import Facts, describe_unreadable, survey
 from jaxmed.errors import JaxmedError
@@ -29,6 +30,9 @@ class Dataset:
         grouped_by: Where the patients came from, in words. Empty if there are none.
         strata: The columns whose cells the records carry.
         faults: Why it must not be trained or tested on. ``read_dataset`` returns none that has any.
+        group_kind: What the source's groups are. See ``unit``.
+        readings: A sentence for each choice that was made in reading the source, with its reason.
+        rows: How many rows of a sheet were read, and how many of those are used and skipped.
     """
 
     records: Sequence[Record]
@@ -40,6 +44,9 @@ class Dataset:
     skipped: Sequence[Omission] = ()
     strata: tuple[str, ...] = ()
     faults: Sequence[str] = ()
+    group_kind: str = "patient"
+    readings: Sequence[str] = ()
+    rows: Mapping[str, int] | None = None
 
     def __len__(self) -> int:
         return len(self.records)
@@ -48,19 +55,38 @@ class Dataset:
     def digests(self) -> list[str]:
         return [facts.digest for facts in self.facts]
 
+    @functools.cached_property
+    def unit(self) -> str:
+        """The word for what is kept together, as in "split by patient".
+
+        It is "patient" only where the source says so. Otherwise it is "study", "lesion", "slide"
+        or the like, or just "group". It is "image" if there are no groups, or if each has one
+        image and nothing says that they are patients.
+        """
+        groups = [record.group for record in self.records if record.group]
+        are_shared = len({*groups}) < len(groups)
+        are_patients = bool(groups) and self.group_kind == "patient"
+        return self.group_kind if are_shared or are_patients else "image"
+
+    @property
+    def units(self) -> str:
+        """The plural of ``unit``."""
+        return {"study": "studies", "series": "series"}.get(self.unit, f"{self.unit}s")
+
     @property
     def has_patients(self) -> bool:
-        return any(record.group for record in self.records)
+        """Whether the source groups its images at all. ``unit`` says by what."""
+        return self.unit != "image"
 
     @functools.cached_property
     def groups(self) -> Int[np.ndarray, " image"]:
         """A number for each image, shared by all that a patient or a duplicate links to it."""
-        return link_groups([fold_text(r.group) for r in self.records], self.copies.tolist())
+        return link_groups(self.patients.tolist(), self.copies.tolist())
 
     @functools.cached_property
     def patients(self) -> Int[np.ndarray, " image"]:
         """A number for each image that its patient shares. An image without one stands alone."""
-        return first_alike([fold_text(record.group) for record in self.records])
+        return first_alike([record.group for record in self.records])
 
     @functools.cached_property
     def duplicates(self) -> list[list[int]]:
@@ -89,6 +115,7 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
     asked = Options(**options)
     found = list_labelled(data, asked)
     settle_labels(found, asked.rename or {})
+    count_once(found)
     facts = survey(found, progress)
     unreadable = describe_unreadable(found)
     facts = _skip_blank_slices(found, facts)
@@ -99,6 +126,8 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
     classes = tuple(sorted({record.label for record in found.records}, key=class_order))
     positions = {label: position for position, label in enumerate(classes)}
     sources = [record.path for record in found.records]
+    used = len({record.line for record in found.records})
+    rows = {"read": found.rows, "used": used, "skipped": found.rows - used}
     return Dataset(
         records=found.records,
         classes=classes,
@@ -109,6 +138,9 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
         skipped=found.skipped,
         strata=asked.strata,
         faults=[fault for fault in faults if fault],
+        group_kind=found.unit,
+        readings=found.readings,
+        rows=rows if found.rows else None,
     )
 
 

@@ -23,7 +23,7 @@ def outer_splits(dataset: Dataset, count: int, seed: int) -> dict[str, Split]:
         raise JaxmedError("some images have no fold: give them one, or remove that column")
     if not given:
         if (groups := len(np.unique(dataset.groups))) < count:
-            raise JaxmedError(f"{count} folds need as many patients, and there are {groups}")
+            raise JaxmedError(f"{count} folds need as many {dataset.units}, and there are {groups}")
         names = (_deal(dataset, np.arange(len(dataset)), count, seed) + 1).astype(str)
     splits = {}
     for name in given or map(str, range(1, count + 1)):

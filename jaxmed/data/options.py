@@ -16,6 +16,9 @@ class Options:
     Attributes:
         labels: For a folder, a sheet with a row for each patient or image. For arrays, the labels.
         groups: For arrays, each image's patient.
+        worksheet: The worksheet to read from a workbook, or ``*`` for all that have its headings.
+        join_by: How files find their patient's row: ``header``, ``name``, or ``folder1`` and so on.
+        class_level: Which level of folders holds the classes, counting from 1.
         path_column: A heading to use in place of the usual ones, as are the other ``*_column``.
         group_pattern: A regular expression that finds the patient in a file's name.
         rename: New names for classes, by name or wildcard. An empty one leaves the class out.
@@ -34,10 +37,18 @@ class Options:
     rename: Mapping[str, str] | None = None
     split_by_image: bool = False
     by: str | Sequence[str] = ()
+    worksheet: str | None = None
+    join_by: str | None = None
+    class_level: int | None = None
 
     @property
     def strata(self) -> tuple[str, ...]:
         return (self.by,) if isinstance(self.by, str) else tuple(self.by)
+
+    @property
+    def sets_groups(self) -> bool:
+        """Whether the groups are settled without any column."""
+        return self.split_by_image or bool(self.group_pattern)
 
     @property
     def columns(self) -> dict[str, str]:

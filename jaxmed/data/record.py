@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import compress
+from operator import not_
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -33,6 +35,7 @@ class Record(NamedTuple):
         split: ``train``, ``validation`` or ``test``.
         patient: The identifier in the file's header. The records of a ``Dataset`` have none.
         strata: Its cells in the columns that ``Options.by`` names.
+        line: Where its row is in the sheet, if it has one.
     """
 
     path: Source
@@ -43,6 +46,7 @@ class Record(NamedTuple):
     split: str = ""
     patient: str = ""
     strata: tuple[str, ...] = ()
+    line: str = ""
 
 
 class Omission(NamedTuple):
@@ -56,23 +60,41 @@ class Listing:
 
     Attributes:
         grouped_by: Where the records' groups came from, as words for the user.
+        unit: What one group is, such as "patient", "study" or "lesion".
+        readings: A sentence for each choice that was made in reading the source.
+        rows: How many rows its sheet has, if it has one.
     """
 
     records: list[Record] = field(default_factory=list)
     skipped: list[Omission] = field(default_factory=list)
     unreadable: list[Omission] = field(default_factory=list)
     grouped_by: str = ""
+    unit: str = "patient"
+    readings: list[str] = field(default_factory=list)
+    rows: int = 0
+
+    @property
+    def groups(self) -> list[str]:
+        return [record.group for record in self.records]
+
+    def regroup(self, groups: Iterable[str], grouped_by: str, unit: str = "patient") -> None:
+        pairs = zip(self.records, groups, strict=True)
+        self.records = [r if r.group == group else r._replace(group=group) for r, group in pairs]
+        self.grouped_by, self.unit = grouped_by, unit
 
     def skip(self, reason: str, unwanted: Callable[[Record], object]) -> None:
-        verdicts = [(record, unwanted(record)) for record in self.records]
-        self.records = [record for record, verdict in verdicts if not verdict]
-        self.skipped += [Omission(record.name, reason) for record, verdict in verdicts if verdict]
+        verdicts = [*map(unwanted, self.records)]
+        self.skipped += [Omission(r.name, reason) for r in compress(self.records, verdicts)]
+        self.records = [*compress(self.records, map(not_, verdicts))]
 
     def extend(self, other: "Listing") -> None:
         self.records += other.records
         self.skipped += other.skipped
         self.unreadable += other.unreadable
-        self.grouped_by = self.grouped_by or other.grouped_by
+        self.readings += other.readings
+        self.rows += other.rows
+        if not self.grouped_by:
+            self.grouped_by, self.unit = other.grouped_by, other.unit
 
 
 def by_reason(omissions: Iterable[Omission]) -> dict[str, list[str]]:

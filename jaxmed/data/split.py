@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxmed.data.classes import as_number
 from jaxmed.data.dataset import Dataset
-from jaxmed.errors import JaxmedError, check_whole
+from jaxmed.errors import JaxmedError, check_whole, listing
 
 TEST_SHARE = 1 / 10
 MOST_TEST_SHARE = 0.6  # A larger first fold was surely meant for training.
 VALIDATION_SHARE = 1 / 9  # Of what the test set leaves, which makes 80/10/10.
+FEWEST_MEASUREMENTS = 12  # Scales of grades go up to 10.
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -
     check_whole("seed", seed, 0, 2**31 - 1)
     if len(dataset.classes) < 2:
         raise JaxmedError(f"there is only one class, {dataset.classes[0]!r}: two are needed")
+    _refuse_measurements(dataset)
     groups, rng = dataset.groups, np.random.default_rng(seed)
     everything = np.arange(len(dataset))
     validation, tested_on = everything[:0], ""
@@ -71,6 +74,20 @@ def count_by_group(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.n
     return owner, counts
 
 
+def _refuse_measurements(dataset: Dataset) -> None:
+    """Labels that are many numbers, some too rare to split, are an age or a size."""
+    classes = dataset.classes
+    if len(classes) < FEWEST_MEASUREMENTS or None in map(as_number, classes):
+        return
+    pairs = np.unique(np.stack([dataset.labels, dataset.groups]), axis=1)
+    if np.bincount(pairs[0]).min() < 3:
+        raise JaxmedError(
+            f"the labels are {len(classes)} different numbers ({listing(classes, 3)}), so they"
+            " look like a continuous measurement, and jaxmed predicts classes: choose another"
+            " column with --label-column, or divide the values into classes"
+        )
+
+
 def _given(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, str]:
     """Return the source's test and validation images. If it has one such set, that is the test."""
     parts = np.array([record.split for record in dataset.records])
@@ -89,7 +106,7 @@ def _given(dataset: Dataset) -> tuple[np.ndarray, np.ndarray, str]:
 
 
 def _unit(dataset: Dataset) -> str:
-    return "patients" if dataset.has_patients else "distinct images"
+    return dataset.units if dataset.has_patients else "distinct images"
 
 
 def _in_first_fold(folds: Sequence[str]) -> np.ndarray:

@@ -58,6 +58,9 @@ def inspect(
         "class_groups": {name: len(np.unique(dataset.groups[m])) for name, m in members.items()},
         "largest_group": int(np.bincount(dataset.groups).max()),
         "grouped_by": dataset.grouped_by or None,
+        "unit": dataset.unit,
+        "readings": [*dataset.readings],
+        "rows": dataset.rows,
         "split_by": split_unit(dataset),
         "split": parts,
         "sizes": dict(zip(("width", "height"), spread, strict=True)),
@@ -92,6 +95,12 @@ def announce(
     if folds:
         parts = f"folds of {', '.join(size(fold.test) for fold in folds.values())}"
     progress.note(f"{len(dataset)} images in {len(dataset.classes)} classes: {parts}.")
+    for line in dataset.readings:
+        progress.note(line)
+    if dataset.rows and dataset.rows["skipped"]:
+        progress.note(
+            "Of {read} rows, {used} are used and {skipped} skipped.".format(**dataset.rows)
+        )
     if dataset.grouped_by:
         progress.note(f"The groups come from {dataset.grouped_by}.")
     if split.tested_on:
@@ -107,17 +116,28 @@ def announce(
 
 def missing_patients(dataset: Dataset) -> Iterator[str]:
     risk = "If a patient has several images, the test result will be too good."
-    if not dataset.has_patients:
+    groups = [record.group for record in dataset.records if record.group]
+    if not groups:
         yield f"No patients are given, so the data is split by image. {risk}"
+    elif len({*groups}) == len(groups):
+        yield (
+            f"No two images share a patient by {dataset.grouped_by}, so the data is split by"
+            f" image. {risk}"
+        )
     elif unknown := sum(not record.group for record in dataset.records):
         yield f"{unknown} images have no patient, and are split by image. {risk}"
+    elif dataset.unit not in ("patient", "group"):
+        yield (
+            f"No patients are given, so the data is split by {dataset.unit}. If a patient has"
+            f" several {dataset.units}, the test result will be too good."
+        )
 
 
 def _data_warnings(dataset: Dataset) -> Iterator[str]:
     yield from missing_patients(dataset)
     patients = np.bincount(dataset.groups[np.unique(dataset.patients)])
     if dataset.has_patients and patients.max() > 1:
-        yield f"Duplicates join up to {patients.max()} patients into one group."
+        yield f"Duplicates join up to {patients.max()} {dataset.units} into one group."
     if copies := _extra_copies(dataset):
         yield f"{copies} images are duplicates. Each stays on the same side as its original."
     if conflicts := dataset.conflicts:

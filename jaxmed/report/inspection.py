@@ -27,11 +27,15 @@ def _topics(found: Mapping[str, Any]) -> Iterator[tuple[str, list[str]]]:
         return ", ".join(f"{name.replace('_', ' ')}: {n}" for name, n in numbers.items() if n)
 
     classes, groups = found["classes"].items(), found["class_groups"]
-    origin = f"from {found['grouped_by']}" if found["grouped_by"] else "split by image"
+    origin = f"split by {found['unit']}"
+    origin += f", from {found['grouped_by']}" if found["grouped_by"] else ""
     sizes = found["sizes"].items()
     copies = [" = ".join(names[:MOST_NAMES]) for names in found["duplicate_sets"][:MOST_NAMES]]
     skipped = found["skipped"].items()
     yield "Images", [str(found["images"])]
+    yield "Read as", found["readings"]
+    rows = found["rows"]
+    yield "Rows", ["{read} read: {used} used, {skipped} skipped".format(**rows)] if rows else []
     yield "Classes", [f"{name}: {n} images in {groups[name]} groups" for name, n in classes]
     yield "Groups", [f"{found['groups']}, {origin}; most images in one: {found['largest_group']}"]
     yield "Split", [counts(found["split"])] if found["split"] else []

@@ -11,13 +11,13 @@ import numpy as np
 from jaxmed.data.groups import group_by_pattern
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Record
-from jaxmed.data.sources import table, tfds
+from jaxmed.data.sources import spreadsheets, tfds
 from jaxmed.data.sources.arrays import as_source, list_arrays, list_npz
-from jaxmed.data.sources.export import join_sheet
-from jaxmed.data.sources.files import find_files, open_files
-from jaxmed.data.sources.folders import read_layout
+from jaxmed.data.sources.files import ARCHIVE, ARCHIVES, find_files, open_files
+from jaxmed.data.sources.labelling import label_folder, label_from_sheet
 from jaxmed.data.sources.manifest import list_manifest
-from jaxmed.errors import JaxmedError, listing
+from jaxmed.data.sources.masks import skip_masks
+from jaxmed.errors import JaxmedError, check_whole, listing
 
 # A path or "tfds:NAME"; images; or a tuple of images, labels and perhaps groups.
 Data = str | os.PathLike[str] | np.ndarray | Sequence[Any]
@@ -31,6 +31,8 @@ def describe(data: Data) -> str:
 
 def list_labelled(data: Data, options: Options) -> Listing:
     """List the images to train or test on, with what the source says of each."""
+    if options.class_level is not None:
+        check_whole("--class-level", options.class_level, 1, 99)
     if not isinstance(data, str | os.PathLike):
         parts = (
             data if isinstance(data, tuple) and options.labels is None else (data, options.labels)
@@ -40,21 +42,22 @@ def list_labelled(data: Data, options: Options) -> Listing:
                 "give (images, labels, groups), or the last two by keyword, once each"
             )
         found = list_arrays(*parts, *[] if options.groups is None else [options.groups])
+    elif os.fspath(data).lower().endswith(ARCHIVES) and _existing(data).is_file():
+        raise JaxmedError(f"{data} is {ARCHIVE}: then give its folder")
+    elif options.groups is not None:
+        raise JaxmedError("groups= goes with arrays: for files, use group_pattern= or a manifest")
     elif options.labels is not None:
         if not (isinstance(options.labels, str | os.PathLike) and _existing(data).is_dir()):
             raise JaxmedError("--labels takes a sheet, and goes with a folder of images")
         found = _list_folder(_existing(data), training=True)
-        return join_sheet(found, _existing(options.labels), options)
-    elif options.groups is not None:
-        raise JaxmedError("groups= goes with arrays: for files, use group_pattern= or a manifest")
+        if found.records:
+            found = label_from_sheet(found, _existing(data), _existing(options.labels), options)
     elif (listed := _list_collection(data, options, training=True)) is not None:
         found = listed
     elif not _existing(data).is_dir():
         raise JaxmedError(f"{data} is not a folder, a CSV, TSV or Excel manifest, or an .npz file")
-    elif options.columns:
-        raise JaxmedError(f"{data} is a folder and has no columns: name its sheet with --labels")
-    else:
-        found = read_layout(_list_folder(_existing(data), training=True), _existing(data))
+    elif (found := _list_folder(_existing(data), training=True)).records:
+        found = label_folder(found, _existing(data), options)
     if options.strata and not all(record.strata for record in found.records):
         raise JaxmedError("--by needs a manifest or a sheet to take its column from")
     if options.group_pattern:
@@ -86,7 +89,7 @@ def _list_collection(
     if os.fspath(data).startswith(tfds.PREFIX):
         return tfds.list_tfds(os.fspath(data), options, training=training)
     path = _existing(data)
-    if path.is_file() and path.suffix.lower() in table.SUFFIXES:
+    if path.is_file() and path.suffix.lower() in spreadsheets.SUFFIXES:
         return list_manifest(path, options, training=training)
     if path.is_file() and path.suffix.lower() == ".npz":
         return list_npz(path, training=training)
@@ -95,6 +98,7 @@ def _list_collection(
 
 def _list_folder(folder: Path, *, training: bool) -> Listing:
     found = open_files(find_files(folder), training=training, named=False)
+    skip_masks(found)
     if not (found.records or found.unreadable):
         others = listing(f"{name} is {reason}" for name, reason in found.skipped[:3])
         raise JaxmedError(f"{folder} holds no images" + (others and f": {others}"))
@@ -104,7 +108,10 @@ def _list_folder(folder: Path, *, training: bool) -> Listing:
 def _is_image_file(path: Any) -> bool:
     if not isinstance(path, str | os.PathLike) or os.fspath(path).startswith(tfds.PREFIX):
         return False
-    return _existing(path).is_file() and Path(path).suffix.lower() not in {*table.SUFFIXES, ".npz"}
+    return _existing(path).is_file() and Path(path).suffix.lower() not in {
+        *spreadsheets.SUFFIXES,
+        ".npz",
+    }
 
 
 def _existing(name: str | os.PathLike[str]) -> Path:

@@ -1,128 +1,128 @@
 """A hospital's export: a folder of images, and a sheet with a row for each patient or image."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jaxmed.data.classes import fold_text
-from jaxmed.data.groups import group_by_pattern, match_pattern
-from jaxmed.data.options import COLUMNS, Options
+from jaxmed.data.identifiers import identifiers
+from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record
-from jaxmed.data.sources.table import Table, read_table
+from jaxmed.data.repeats import describe_difference
+from jaxmed.data.sources.headings import unit_named
+from jaxmed.data.sources.joins import Join, weigh_image_joins, weigh_patient_joins
+from jaxmed.data.sources.locating import Files, file_of
+from jaxmed.data.sources.rows import read_rows
+from jaxmed.data.sources.table import Table
+from jaxmed.data.weighing import DECISIVE, choose, determines
 from jaxmed.errors import JaxmedError, listing
 
-Rows = dict[str, dict[str, Any]]  # By key, and then by field.
-Join = tuple[str, list[str]]  # How files may name their rows, and each file's key that way.
+
+class UnrelatedSheetError(JaxmedError):
+    """No column of a sheet names any of the files."""
 
 
-def join_sheet(found: Listing, sheet: Path, options: Options) -> Listing:
-    """Give each image its row's label. Files and rows that have no match are skipped."""
-    table = read_table(sheet, options.columns, ["group", "path"], ["label"])
-    key = "path" if "path" in table.cells else "group"
-    rows = _index_rows(table, key)
-    strata: dict[str, tuple[str, ...]] = {}
-    for name, cells in zip(map(_key, table.cells[key]), table.strata(options.strata), strict=True):
-        if name and strata.setdefault(name, cells) != cells:
-            raise JaxmedError(f"{sheet} has rows for one {table.headings[key]} that differ in --by")
-    if not found.records:
-        return found
-    if key == "path":
-        joins = _by_file_name(found.records)
-    elif options.group_pattern:
-        keys = match_pattern(found.records, options.group_pattern)
-        joins = iter([(f"the pattern {options.group_pattern}", keys)])
-    else:
-        joins = _by_patient(found.records, rows)
-    how, keys = _choose(joins, rows, table, key, found.records[0].name)
+def join_sheet(images: Listing, folder: Path, table: Table, options: Options) -> Listing:
+    """Give each image what its row says. Files and rows that have no match are skipped."""
+    frames: dict[str, list[Record]] = {}
+    for record in images.records:
+        frames.setdefault(file_of(record), []).append(record)
+    files = Files(folder, frames)
+    join, why = _choose_join(table, files, [own[0] for own in frames.values()], options)
+    names_images = join.matches is not None
+    path_column = join.heading if names_images and not unit_named(join.heading) else None
+    examples = dict(zip(join.rows, files.names, strict=True))
+    paths = [examples.get(row, "") for row in range(len(table.lines))]
+    found = read_rows(table, options, path_column, files=paths)
+    found.readings.append(why)
+    rows, cells, found.records = found.records, table[join.heading], []
+    found.skipped[:0], found.unreadable = images.skipped, images.unreadable
+    if not names_images and not found.grouped_by:
+        rows = [row._replace(group=cell) for row, cell in zip(rows, cells, strict=True)]
+        found.grouped_by = f"the column {join.heading!r}"
+        found.unit = unit_named(join.heading) or "group"
+    if found.grouped_by:
+        found.grouped_by += f", joined by {join.way}"
 
-    records, found.records = found.records, []
-    for record, name in zip(records, keys, strict=True):
-        if name:
-            said = {field: cell for field, cell in rows[name].items() if field != "path"}
-            found.records.append(record._replace(**said, strata=strata[name]))
-        else:
-            found.skipped.append(Omission(record.name, f"no row in {sheet.name}"))
-    matched = {*keys}
-    for line, cell in zip(table.lines, table.cells[key], strict=True):
-        if _key(cell) not in matched:  # By its line, since its identifier may be a header's.
-            found.skipped.append(Omission(f"{sheet.name} line {line}", "a row with no images"))
-    if key == "path" and options.group_pattern:
-        group_by_pattern(found, options.group_pattern)
-    elif "group" in table.cells:
-        found.grouped_by = f"the column {table.headings['group']!r}, joined by {how}"
+    owners = _rows_of_each_file(join, rows, cells, files)
+    for own, said in zip(frames.values(), owners, strict=True):
+        found.records += [_label(record, row) for row in said for record in own]
+        found.skipped += [Omission(r.name, f"no row in {table.file.name}") for r in own if not said]
+    used = {row.line for said in owners for row in said}
+    found.skipped += _unused_rows(table, join.heading, rows, used)
     return found
 
 
-def _key(name: str) -> str:
-    return fold_text(name).replace("\\", "/").removeprefix("./")
+def _rows_of_each_file(
+    join: Join, rows: Sequence[Record], cells: Sequence[str], files: Files
+) -> list[list[Record]]:
+    if join.matches is None:
+        return [[rows[row]] if row >= 0 else [] for row in join.rows]
+    owners: list[list[Record]] = [[] for _ in files.names]
+    for row, cell, matches in zip(rows, cells, join.matches, strict=True):
+        if matches:
+            owners[files.only(cell, matches, row)].append(row)
+    return owners
 
 
-def _index_rows(table: Table, key: str) -> Rows:
-    rows: Rows = {}
-    lines: dict[str, int] = {}
-    for line, row in zip(table.lines, table.rows(*COLUMNS), strict=True):
-        name = _key(row[key])
-        first = rows.setdefault(name, row)
-        if name and [*map(_key, first.values())] != [*map(_key, row.values())]:
-            raise JaxmedError(
-                f"{table.file} has one {table.headings[key]} on lines {lines[name]} and {line},"
-                " and they disagree"
-            )
-        lines[name] = line
-    rows.pop("", None)
-    return rows
+def _label(image: Record, row: Record) -> Record:
+    return row._replace(path=image.path, name=image.name, patient=image.patient)
 
 
-def _by_file_name(records: Sequence[Record]) -> Iterator[Join]:
-    """Try the ends of the paths, longest first, with and without the extension."""
-    files = [Path(re.sub(r"#\d+$", "", str(record.path))).absolute().parts for record in records]
-    for depth in range(max(map(len, files)), 0, -1):
-        names = ["/".join(parts[-depth:]) for parts in files]
-        if len({*names}) == len({*files}):
-            yield "file name", names
-            yield "file name", [re.sub(r"\.\w+$", "", name) for name in names]
-
-
-def _by_patient(records: Sequence[Record], rows: Rows) -> Iterator[Join]:
-    """Try the surest way first."""
-    yield "PatientID", [record.patient for record in records]
-    places = [record.name.split("/") for record in records]
-    for depth in range(max(map(len, places)) - 1):
-        yield "folder", ["".join(parts[:-1][depth : depth + 1]) for parts in places]
-
-    def longest_start(file: str) -> str:
-        starts = (file[: gap.start()] for gap in re.finditer(r"[\W_]|$", file))
-        return max((start for start in starts if _key(start) in rows), key=len, default="")
-
-    yield "the start of the file name", [longest_start(parts[-1]) for parts in places]
-
-
-def _choose(joins: Iterator[Join], rows: Rows, table: Table, key: str, example: str) -> Join:
-    """Take the first way that finds any row, unless a later one finds over twice as many."""
-    offered = [(how, [*map(_key, keys)]) for how, keys in joins]
-    tried = [(how, [k if k in rows else "" for k in keys]) for how, keys in offered]
-    found = [(how, keys) for how, keys in tried if any(keys)]
-    if not found:
-        raise JaxmedError(
-            f"no {table.headings[key]} in {table.file} matches a file such as {example},"
-            f" by {listing(dict.fromkeys(how for how, _ in tried)) or 'a unique name'}:"
-            " check for lost leading zeros, or give --group-pattern"
+def _choose_join(
+    table: Table, files: Files, records: Sequence[Record], options: Options
+) -> tuple[Join, str]:
+    joins = [] if options.join_by else [*weigh_image_joins(table, files, options)]
+    joins = [join for join in joins if not unit_named(join.answer.heading) or options.path_column]
+    if not (options.path_column or any(join.weight > DECISIVE for join in joins)):
+        joins += weigh_patient_joins(table, records, options)
+    if not joins:
+        example = records[0].name
+        raise UnrelatedSheetError(
+            f"no column of {table.file} ({listing(table.columns)}) matches a file such as"
+            f" {example}: name the column of file names with --path-column, or find the patient in"
+            " each name with --group-pattern"
         )
-    unpadded = {name.lstrip("0") for name in rows} - {""}
-    for how, keys in offered[: tried.index(found[0])]:
-        pairs = ((a.lstrip("0"), b.lstrip("0")) for a, b in zip(keys, found[0][1], strict=True))
-        if any(own in unpadded and other not in ("", own) for own, other in pairs):
-            raise JaxmedError(
-                f"{table.file} would match the files by {how}, but for lost leading zeros:"
-                " restore them, or give --group-pattern"
-            )
-    first, best = found[0], max(found, key=lambda join: len({*join[1]} - {""}))
-    if all(one in ("", other) for one, other in zip(first[1], best[1], strict=True)):
-        return best
-    if 2 * len({*first[1]} - {""}) < len({*best[1]} - {""}):
+    if not any(join.weight for join in joins):
         raise JaxmedError(
-            f"{table.file} matches the files both by {first[0]} and by {best[0]}, with different"
-            " results: say which is the patient with --group-pattern"
+            f"{table.file} matches only by {joins[0]}: if those are the patients, give"
+            f" {joins[0].option}, or else find them with --group-pattern"
         )
-    return first
+
+    def agree(one: Join, other: Join) -> bool:
+        """The other way is needless if it puts no file under another of this one's keys."""
+        keys = table[one.heading if other.matches else other.heading]
+        pairs = (pair for pair in zip(one.rows, other.rows, strict=True) if min(pair) >= 0)
+        return all(keys[own] == keys[others] for own, others in pairs)
+
+    finest = [j for j in joins if not any(_refines(o.answer, j.answer) and o.weight for o in joins)]
+    return choose("rows and files are matched by", finest, agree)
+
+
+def _refines(one: Join, other: Join) -> bool:
+    """Say whether one way matches all the files of another and tells more of them apart."""
+    covers = all(own >= 0 for own, others in zip(one.rows, other.rows, strict=True) if others >= 0)
+    is_finer = len({*one.rows} - {-1}) > len({*other.rows} - {-1})
+    return one.heading != other.heading and covers and is_finer and determines(one.rows, other.rows)
+
+
+def _unused_rows(
+    table: Table, heading: str, rows: Sequence[Record], used: set[str]
+) -> list[Omission]:
+    """Account for the rows that no image took. One that repeats a key must agree with the first."""
+    exact, loose = [*map(fold_text, table[heading])], identifiers(table[heading])
+    firsts: dict[tuple[int, str], Record] = {}  # By the exact key, and by the loose one.
+    for row, *keys in zip(rows, exact, loose, strict=True):
+        firsts |= dict.fromkeys(enumerate(keys), row) if row.line in used else {}
+    omissions = []
+    for row, *keys in zip(rows, exact, loose, strict=True):
+        if row.line in used:
+            continue
+        first = next(filter(None, map(firsts.get, enumerate(keys))), None)
+        if first and (difference := describe_difference(first, row)):
+            raise JaxmedError(
+                f"{table.file} has one {heading} {difference}. If each row is an image, name the"
+                " column of file names with --path-column"
+            )
+        reason = f"another row for the same {heading}" if first else "a row with no images"
+        omissions.append(Omission(f"{table.file.name} line {row.line}", reason))  # No identifier.
+    return omissions

@@ -1,26 +1,23 @@
 """Which files hold images, and which images each holds."""
 
 import os
-import re
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from jaxmed.data import dicom, matlab, pictures
 from jaxmed.data.record import Listing, Omission, Record, cause
-from jaxmed.data.sources import table
+from jaxmed.data.sources import spreadsheets
+from jaxmed.data.sources.masks import is_mask_folder
 from jaxmed.errors import JaxmedError
 
 SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir"})
-MASK = "a segmentation mask"
-MASK_FOLDER = re.compile(r"(.*[\W_])?(masks?|segmentations?|ground[\W_]?truths?|gt)")
-SURE_MASK = re.compile(r".+[\W_](mask|segmentation)([\W_]?\d+)?")
-# These are masks only beside the image that they name: slide-d may just follow slide-c.
-MASK_AFTER = re.compile(r"(.+?)[\W_](?:masks?|seg|segmentation|gt|label|anno|d)(?:[\W_]?\d+)?")
-MASK_BEFORE = re.compile(r"(?:mask|seg|gt)[\W_](.+)")
-IMAGE_WORD = re.compile(r"^(image|img)[\W_]|[\W_](image|img)$")
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar")
+ARCHIVE = "an archive, which must be unpacked first"
+SHEET = "a sheet that is not used"
 
 
 def find_files(folder: Path) -> Listing:
-    """List the files at any depth, by relative path, apart from masks and a system's own."""
+    """List the files at any depth, by relative path, apart from a system's own and `masks/`."""
 
     def refuse(error: OSError) -> None:
         raise JaxmedError(f"cannot list {error.filename}: {error.strerror}") from error
@@ -35,8 +32,8 @@ def find_files(folder: Path) -> Listing:
         found.skipped += [Omission(prefix + name, why) for name, why in reasons.items()]
     found.records.sort(key=lambda record: record.name.split("/"))
     found.skipped.sort()
-    skip_masks(found)
-    cropped = {path.parent for path in map(_folder, found.records) if path.name == "CROPPED"}
+    cells = (record for record in found.records if "CROPPED/" in record.name)
+    cropped = {path.parent for path in map(_folder, cells) if path.name == "CROPPED"}
     found.skip(
         "a whole image, whose cells are in CROPPED",
         lambda record: cropped and _folder(record) in cropped and _is_picture(record.name),
@@ -44,25 +41,9 @@ def find_files(folder: Path) -> Listing:
     return found
 
 
-def skip_masks(found: Listing) -> None:
-    def key(record: Record) -> tuple[str, str]:
-        folder, _, file = record.name.casefold().rpartition("/")
-        return folder, file.rpartition(".")[0] or file
-
-    images = {(folder, IMAGE_WORD.sub("", stem)) for folder, stem in map(key, found.records)}
-
-    def is_mask(record: Record) -> bool:
-        folder, stem = key(record)
-        match = MASK_AFTER.fullmatch(stem) or MASK_BEFORE.fullmatch(stem)
-        is_beside = match and (folder, IMAGE_WORD.sub("", match[1])) in images
-        return bool(is_beside or SURE_MASK.fullmatch(stem))
-
-    found.skip(MASK, is_mask)
-
-
 def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
     """Replace each file by the images in it. One that the user ``named`` must have some."""
-    found = Listing([], files.skipped, files.unreadable, files.grouped_by)
+    found = replace(files, records=[])
     for record in files.records:
         try:
             images, objection = _open_file(record, training)
@@ -71,7 +52,7 @@ def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
             continue
         found.records += images
         if objection:
-            is_fault = named and objection == "not an image"
+            is_fault = named and objection in ("not an image", ARCHIVE)
             (found.unreadable if is_fault else found.skipped).append(
                 Omission(record.name, objection)
             )
@@ -94,8 +75,10 @@ def _open_file(record: Record, training: bool) -> tuple[list[Record], str]:
     if file.suffix.lower() == ".mat":
         image = matlab.read_slice(record, file)
         return ([image], "") if image else ([], "not an image")
-    if file.suffix.lower() in table.SUFFIXES - {".txt"}:
-        return [], "a sheet, which is read only if it is given as DATA or --labels"
+    if file.suffix.lower() in spreadsheets.SUFFIXES - {".txt"}:
+        return [], SHEET
+    if file.name.lower().endswith(ARCHIVES):
+        return [], ARCHIVE
     if not dicom.is_dicom(file):
         return [], "not an image"
     frames, patient, is_localiser = dicom.read_contents(file)
@@ -118,7 +101,7 @@ def _objections(parent: Path, folders: list[str], files: list[str]) -> dict[str,
     visible = [name for name in folders if name not in reasons]
     is_wrapper = len(visible) == 1 and not any(map(_is_picture, files))
     for name in visible:
-        if MASK_FOLDER.fullmatch(name.casefold()) and not is_wrapper:
+        if is_mask_folder(name, visible) and not is_wrapper:
             reasons[name] = "a folder of segmentation masks"
         elif parent.resolve().is_relative_to((parent / name).resolve()):
             reasons[name] = "a link to a folder above it"

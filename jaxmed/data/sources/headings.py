@@ -1,30 +1,41 @@
 """The words that people use for columns and for the parts of a split."""
 
 import re
-from collections.abc import Mapping, Sequence
 
-from jaxmed.errors import JaxmedError, listing
+from jaxmed.data.identifiers import PATIENT
 
-# In lower case and without separators. Where a table has several, the first here wins.
-HEADINGS = {
-    "path": (
-        *("path", "filepath", "imagepath", "imgpath", "file", "filename", "imagefile"),
-        *("imagename", "image", "img", "imageid"),
-    ),
-    "label": ("label", "class", "classname", "diagnosis", "dx", "category", "target"),
-    "group": (
-        *("patient", "patientid", "pid", "patid", "patientnumber", "patientno", "patientcode"),
-        *("subject", "subjectid", "participant", "participantid", "mrn", "patientname"),
-        *("case", "caseid", "group", "groupid", "studyid", "slideid", "lesionid"),
-    ),
-    "split": ("split",),
-    "fold": ("fold", "kfold"),
-}
+# In lower case and without separators, in order of preference.
+PATH_HEADINGS = (
+    *("path", "filepath", "imagepath", "imgpath", "imagefilepath", "file", "filename", "imagefile"),
+    *("imagefilename", "imagename", "image", "img", "imageid", "imgid", "imageindex"),
+)
+LABEL_HEADINGS = (
+    *("label", "class", "classname", "diagnosis", "dx", "category", "target", "labels"),
+    *("pathology", "classification", "finding", "findings", "findinglabels", "benignmalignant"),
+)
+FOLD_HEADINGS = ("fold", "kfold")
+PERHAPS_LABEL = re.compile(r".*(label|diagnosis|class).*|grade|level|outcome")
 SPLIT_WORDS = {
     "train": "train|training",
     "validation": "val|valid|validate|validation|dev|eval",
     "test": "test|testing|holdout|heldout",
 }
+
+_ID = "id|ids|identifier|uid|no|nr|num|number|code|key|index|hash|ref|name"
+_QUALIFIER = "anon|anonymous|anonymi[sz]ed|pseudo|original|orig|new|unique|study|hospital|dicom"
+_UNITS = {
+    "patient": rf"({_QUALIFIER})?({PATIENT}|pat|pt|subj|individual|donor|patienten|pid)({_ID})?"
+    rf"({_QUALIFIER})?|(medicalrecord|hospital|nhs)(no|number)",
+    "case": rf"case({_ID})?",
+    "group": rf"group({_ID})?",
+    "study": rf"study(instance)?({_ID})|(exam|visit|encounter)(id|uid)|accession({_ID})?",
+    "series": r"series(instance)?(id|uid)",
+    "slide": rf"(slide|wsi)({_ID})",
+    "lesion": r"lesion(id|uid|code)",
+}
+_PERSONAL = re.compile(
+    r"(sur|fore|first|last|middle|family|given|full|maiden)?name|initials|dob|.*birth.*|address"
+)
 
 
 def plain(heading: str) -> str:
@@ -43,16 +54,27 @@ def split_named(name: str) -> str:
     return ""
 
 
-def find_columns(header: Sequence[str], named: Mapping[str, str], where: object) -> dict[str, int]:
-    """Return the position of each field that has a column: the one ``named``, or a usual one."""
-    headings, taken = [plain(cell) for cell in header], {*map(plain, named.values())}
-    columns = {}
-    for field, usual in HEADINGS.items():
-        choices = [plain(named[field])] if field in named else [h for h in usual if h not in taken]
-        if heading := next((choice for choice in choices if choice in headings), None):
-            if headings.count(heading) > 1:
-                raise JaxmedError(f"{where} has two {heading} columns")
-            columns[field] = headings.index(heading)
-        elif field in named:
-            raise JaxmedError(f"{where} has no column {named[field]!r}: found {listing(header)}")
-    return columns
+def unit_named(heading: str) -> str:
+    """Return what a column identifies, if its heading says.
+
+    >>> [unit_named(heading) for heading in ("Person ID", "StudyInstanceUID", "Patient Age")]
+    ['patient', 'study', '']
+    """
+    return next((unit for unit, words in _UNITS.items() if re.fullmatch(words, plain(heading))), "")
+
+
+def field_named(heading: str) -> str:
+    """Return the field that a usual heading stands for: path, label, group, split or fold."""
+    usual = {
+        "path": PATH_HEADINGS,
+        "label": LABEL_HEADINGS,
+        "split": ["split"],
+        "fold": FOLD_HEADINGS,
+    }
+    fields = (field for field, headings in usual.items() if plain(heading) in headings)
+    return next(fields, "group" if unit_named(heading) else "")
+
+
+def is_personal(heading: str) -> bool:
+    """Say whether a column would identify someone."""
+    return unit_named(heading) not in ("", "group") or bool(_PERSONAL.fullmatch(plain(heading)))

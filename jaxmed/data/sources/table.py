@@ -1,181 +1,169 @@
-"""CSV, TSV and Excel files as spreadsheets save them, read into columns of text."""
+"""Finding the table in a sheet: its worksheet, its separator and its row of headings."""
 
-import csv
-import io
-import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from shlex import quote
 
-from jaxmed.data.classes import MISSING, fold_text
-from jaxmed.data.record import cause
-from jaxmed.data.sources.headings import HEADINGS, find_columns, plain, split_named
+from jaxmed.data.options import Options
+from jaxmed.data.record import Listing, Omission
+from jaxmed.data.sources.headings import PERHAPS_LABEL, field_named, plain
+from jaxmed.data.sources.spreadsheets import (
+    DELIMITERS,
+    Row,
+    Worksheet,
+    parse_rows,
+    read_text,
+    read_workbook,
+)
+from jaxmed.data.weighing import Reading, choose
 from jaxmed.errors import JaxmedError, listing
 
-SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xls", ".xlsm", ".xlsx"})
-MOST_TITLE_ROWS, MOST_STRATA = 20, 30
-MEANINGS = {"path": "paths", "label": "labels", "group": "patients"}
-
-Rows = list[tuple[int, list[str]]]
+MOST_TITLE_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Table:
-    """The cells and the heading of each field that has a column, and the line of each row.
+    """The cells below a row of headings.
 
-    ``columns`` holds every column's cells, by its heading.
+    Attributes:
+        lines: Where each row is in the file.
+        columns: Each column's cells, by its heading.
+        repeated: The headings that several different columns have, in their plain form.
+        readings: A sentence on the choice of worksheet, if there was one to make.
+        passed_over: The worksheets that were not read.
     """
 
     file: Path
-    lines: list[int]
-    cells: dict[str, list[str]]
-    headings: dict[str, str]
+    lines: list[str]
     columns: dict[str, list[str]]
+    repeated: frozenset[str] = frozenset()
+    readings: list[str] = field(default_factory=list)
+    passed_over: list[Omission] = field(default_factory=list)
 
-    def rows(self, *fields: str) -> list[dict[str, Any]]:
-        """Return those of the fields that it has. Only a label may be blank."""
-        columns = {field: self.cells[field] for field in fields if field in self.cells}
-        labels = self.cells.get("label") if "label" in fields else None
-        needed = [*map(bool, labels or self.lines)]  # A row with no label is skipped anyway.
-        for field, cells in columns.items():
-            if field in ("group", "fold"):
-                cells = ["" if cell.casefold() in MISSING else cell for cell in cells]
-            if field == "fold" and "split" in columns:  # Held-out rows need none.
-                cells = [
-                    c or split_named(s).replace("train", "")
-                    for c, s in zip(cells, columns["split"], strict=True)
-                ]
-            rows = zip(self.lines, cells, needed, strict=True)
-            if blank := [line for line, cell, is_needed in rows if is_needed and not cell]:
-                heading = self.headings[field]
-                raise JaxmedError(f"{self.file} has no {heading} on line {listing(blank)}")
-        if "split" in columns:
-            for line, cell in zip(self.lines, columns["split"], strict=True):
-                if cell and not split_named(cell):
-                    raise JaxmedError(
-                        f"{self.file} has {cell!r} on line {line}, not train, validation or test"
-                    )
-            columns["split"] = [*map(split_named, columns["split"])]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    def __getitem__(self, heading: str) -> list[str]:
+        if plain(heading) in self.repeated:
+            raise JaxmedError(f"{self.file} has two {plain(heading)} columns")
+        return self.columns[heading]
 
-    def strata(self, headings: Sequence[str]) -> list[tuple[str, ...]]:
-        """Return each row's cells under ``headings``, in one spelling. None may identify anyone."""
-        named, columns = {plain(heading): heading for heading in self.columns}, []
-        private = {*HEADINGS["group"], "name"} - {"group"}
-        private |= {plain(self.headings.get(field, "")) for field in ("path", "group")}
-        for heading in headings:
-            if plain(heading) not in named:
-                found = listing(self.columns)
-                raise JaxmedError(f"{self.file} has no column {heading!r}: found {found}")
-            spellings: dict[str, str] = {}
-            cells = self.columns[named[plain(heading)]]
-            columns.append([spellings.setdefault(fold_text(cell), cell) for cell in cells])
-            if plain(heading) in private or len(spellings) > MOST_STRATA:
-                raise JaxmedError(
-                    f"--by takes a column of at most {MOST_STRATA} values that names no patient"
-                    f" or file, not {heading!r}"
-                )
-        return [tuple(column[row] for column in columns) for row in range(len(self.lines))]
+    def heading(self, name: str) -> str:
+        """Return the heading that a user means, whatever its letter case and separators."""
+        if matches := [heading for heading in self.columns if plain(heading) == plain(name)]:
+            return matches[0]
+        raise JaxmedError(f"{self.file} has no column {name!r}: found {listing(self.columns)}")
+
+    def usual(self, headings: Sequence[str]) -> list[str]:
+        """Return those of some plain headings that it has, in their order."""
+        return [own for heading in headings for own in self.columns if plain(own) == heading]
+
+    def lacks(self, meaning: str, field: str) -> JaxmedError:
+        found = listing(heading[:40] for heading in self.columns)
+        return JaxmedError(
+            f"{self.file} has no column of {meaning} (found {found}): name it with --{field}-column"
+        )
+
+    def account(self) -> Listing:
+        """Start the listing of its images."""
+        return Listing(skipped=[*self.passed_over], readings=[*self.readings], rows=len(self.lines))
 
 
-def read_table(file: Path, named: Mapping[str, str], *needs: Sequence[str]) -> Table:
-    """Read the table that has, for each of ``needs``, a column for one of those fields."""
-    (header_line, header), *rows = _find_table(file, named, needs)
-    rows = [(line, cells) for line, cells in rows if cells != header]
-    if not rows:
+def read_table(file: Path, options: Options) -> Table:
+    """Read a CSV, TSV or Excel file. Title lines above the headings are passed over."""
+    named = {*map(plain, options.columns.values())}
+    if file.suffix.lower().startswith(".xls"):
+        return _from_workbook(file, named, options.worksheet)
+    text = read_text(file)
+    tops = {d: [*itertools.islice(parse_rows(file, text, d), MOST_TITLE_ROWS)] for d in DELIMITERS}
+    headers = {delimiter: _header(rows, named) for delimiter, rows in tops.items()}
+    delimiter = max(headers, key=lambda d: _fit(headers[d], named))
+    rows = [*parse_rows(file, text, delimiter, max(len(headers[delimiter].cells), 1))]
+    return _tabulate(file, [Worksheet("", rows)], named)
+
+
+def _from_workbook(file: Path, named: set[str], wanted: str | None) -> Table:
+    sheets, readings = [sheet for sheet in read_workbook(file) if sheet.rows], []
+    visible = [sheet for sheet in sheets if not sheet.is_hidden]
+    if wanted not in (None, "*"):
+        if not (chosen := [s for s in sheets if s.name.casefold() == str(wanted).casefold()]):
+            found = listing(sheet.name for sheet in sheets)
+            raise JaxmedError(f"{file} has no worksheet {wanted!r}: found {found}")
+    elif len(visible) < 2:
+        chosen = visible
+    elif wanted:
+        headers = [_header(sheet.rows, named) for sheet in visible]
+        best = max(headers, key=lambda row: _fit(row, named))
+        pairs = zip(visible, headers, strict=True)
+        chosen = [sheet for sheet, own in pairs if _words(own.cells) == _words(best.cells)]
+    else:
+        offers = [_weigh_worksheet(sheet, named) for sheet in visible]
+        try:
+            sheet, why = choose(
+                "the rows come from", offers, lambda one, other: one.rows == other.rows
+            )
+        except JaxmedError as error:
+            raise JaxmedError(f"in {file}, {error}, or read all with --worksheet '*'") from error
+        chosen, readings = [sheet], [why]
+    table = _tabulate(file, chosen, named)
+    table.readings.extend(readings)
+    table.passed_over.extend(
+        Omission(sheet.name, "a hidden worksheet" if sheet.is_hidden else "another worksheet")
+        for sheet in sheets
+        if sheet not in chosen
+    )
+    return table
+
+
+def _weigh_worksheet(sheet: Worksheet, named: set[str]) -> Reading[Worksheet]:
+    """The study's worksheet says which images or patients, and their labels. A legend does not."""
+    header = _header(sheet.rows, named)
+    fields = {*map(field_named, header.cells)}
+    has_labels = "label" in fields or any(map(PERHAPS_LABEL.fullmatch, _words(header.cells)))
+    signs = has_labels + bool(fields & {"path", "group"}) + len(named & _words(header.cells))
+    rows = sum(row.line > header.line for row in sheet.rows)
+    weight = 10**signs * min(rows, 10)
+    option = f"--worksheet {quote(sheet.name)}"
+    return Reading(f"the worksheet {sheet.name!r}", f"{rows} rows", option, weight, sheet)
+
+
+def _words(cells: Iterable[str]) -> set[str]:
+    return {*map(plain, cells)} - {""}
+
+
+def _fit(row: Row, named: set[str]) -> tuple[int, int]:
+    """Say how much a row is like headings: how many it has that are known, and how many in all."""
+    words = _words(row.cells)
+    known = sum(bool(word in named or field_named(word)) for word in words)
+    return known, sum(not word.isdigit() for word in words)
+
+
+def _header(rows: Sequence[Row], named: set[str]) -> Row:
+    """A title may hold a usual heading too, but it is much narrower than the table."""
+    top = rows[:MOST_TITLE_ROWS]
+    widths = sorted(sum(map(bool, row.cells)) for row in top)
+    wide = [row for row in top if 2 * sum(map(bool, row.cells)) > widths[len(widths) // 2]]
+    return max(wide, key=lambda row: _fit(row, named), default=Row(0, []))
+
+
+def _tabulate(file: Path, sheets: Sequence[Worksheet], named: set[str]) -> Table:
+    """Put the rows of worksheets that have the same headings one below another."""
+    lines, columns, repeated = list[str](), dict[str, list[str]](), set[str]()
+    headings: dict[str, str] = {}
+    for sheet in sheets:
+        line, header = _header(sheet.rows, named)
+        rows = [row for row in sheet.rows if row.line > line and row.cells != header]
+        if long := [row.line for row in rows if any(row.cells[len(header) :])]:
+            raise JaxmedError(f"{file} has more cells than line {line} on line {listing(long)}")
+        own: dict[str, list[str]] = {}
+        for at, heading in enumerate(header):
+            cells = [row.cells[at] if at < len(row.cells) else "" for row in rows]
+            if heading:
+                name = headings.setdefault(plain(heading), heading)
+                repeated |= {plain(name)} if own.setdefault(name, cells) != cells else set()
+        for heading, cells in own.items():
+            columns.setdefault(heading, []).extend(cells)
+        where = f" of {sheet.name}" if len(sheets) > 1 else ""
+        lines += [f"{row.line}{where}" for row in rows]
+    if not lines:
         raise JaxmedError(f"{file} has no rows below its headings")
-    if long := [line for line, cells in rows if any(cells[len(header) :])]:
-        raise JaxmedError(f"{file} has more cells than line {header_line} on line {listing(long)}")
-    table = [[(cells[i : i + 1] or [""])[0] for _, cells in rows] for i in range(len(header))]
-    columns = find_columns(header, named, file)
-    # A column of "train" and "test" is the split, whatever its name.
-    parts = [{*map(split_named, {*cells} - {""})} for cells in table]
-    splits = [at for at, own in enumerate(parts) if len(own) > 1 and "" not in own]
-    if len(splits) > 1 and "split" not in columns:
-        found = listing(header[at] for at in splits)
-        raise JaxmedError(f"{file} has several splits ({found}): choose one with --split-column")
-    for position in splits:
-        kept = {f: at for f, at in columns.items() if at != position or f in ("path", "label")}
-        columns = {"split": position} | kept
-    return Table(
-        file,
-        lines=[line for line, _ in rows],
-        cells={field: table[position] for field, position in columns.items()},
-        headings={field: header[position] for field, position in columns.items()},
-        columns=dict(zip(header, table, strict=True)),
-    )
-
-
-def _find_table(file: Path, named: Mapping[str, str], needs: Sequence[Sequence[str]]) -> Rows:
-    """Return the rows from the headings on, passing over titles and other worksheets."""
-
-    def lacks(cells: list[str]) -> list[Sequence[str]]:
-        present = {*map(plain, cells)}
-        choices = HEADINGS | {field: (plain(heading),) for field, heading in named.items()}
-        return [need for need in needs if not any(present & {*choices[f]} for f in need)]
-
-    nearest: list[str] = []
-    for rows in (
-        _read_workbook(file) if file.suffix.lower().startswith(".xls") else _read_text(file)
-    ):
-        rows = [(line, cells) for line, cells in rows if any(cells)]
-        for index, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]):
-            if not lacks(cells):
-                return rows[index:]
-            nearest = min(nearest, cells, key=lambda row: (len(lacks(row)), -len(row)))
-    field = lacks(nearest)[0][0]
-    wanted = repr(named[field]) if field in named else f"of {MEANINGS[field]}"
-    found = listing(cell[:40] for cell in nearest if cell) or "nothing"
-    raise JaxmedError(
-        f"{file} has no column {wanted} (found {found}): name it with --{field}-column"
-    )
-
-
-def _read_text(file: Path) -> Iterator[Rows]:
-    """Yield the rows as each separator would divide them."""
-    try:
-        text = file.read_text("utf-8-sig")
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            yield [(reader.line_num, [_tidy(cell) for cell in row]) for row in reader]
-    except UnicodeDecodeError as error:
-        raise JaxmedError(f"{file} is not UTF-8 text: save it as CSV UTF-8") from error
-    except csv.Error as error:
-        raise JaxmedError(f"{file} is not a valid CSV file: {error}") from error
-
-
-def _read_workbook(file: Path) -> list[Rows]:
-    """Return the rows of each worksheet."""
-    import openpyxl
-
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # They are about styles.
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some programs record the wrong ones.
-            return [
-                [(line, [*map(_shown, row)]) for line, row in enumerate(sheet.iter_rows(), 1)]
-                for sheet in book.worksheets
-            ]
-    except Exception as error:  # A damaged workbook fails in the zip, the XML or the reader.
-        raise JaxmedError(
-            f"cannot read {file}: save it as .xlsx or CSV ({cause(error)})"
-        ) from error
-
-
-def _shown(cell: Any) -> str:
-    """Return a cell as Excel shows it: 7 in the format 000 is 007."""
-    if isinstance(cell.value, int) and re.fullmatch("0+", cell.number_format):
-        return str(cell.value).zfill(len(cell.number_format))
-    return "" if cell.value is None else _tidy(str(cell.value))
-
-
-def _tidy(cell: str) -> str:
-    """A failed look-up leaves #N/A, and a column with gaps is often exported with 7 as 7.0."""
-    text = cell.replace("\0", "").strip()
-    return "" if text == "#N/A" else re.sub(r"^(\d+)\.0$", r"\1", text)
+    return Table(file, lines, columns, frozenset(repeated))

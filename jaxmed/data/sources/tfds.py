@@ -15,8 +15,8 @@ from jaxmed.data.pictures import decode_picture
 from jaxmed.data.pixels import from_array
 from jaxmed.data.record import Listing, Omission, Record, Stored, cause
 from jaxmed.data.sources.arrays import as_text
-from jaxmed.data.sources.headings import find_columns, split_named
-from jaxmed.errors import JaxmedError
+from jaxmed.data.sources.headings import field_named, plain, split_named, unit_named
+from jaxmed.errors import JaxmedError, listing
 
 PREFIX = "tfds:"
 _READING = threading.Lock()  # A data source opens its files lazily, and is not safe in threads.
@@ -62,7 +62,7 @@ def _list(name: str, options: Options, training: bool) -> Listing:
             builder.download_and_prepare(file_format="array_record")
     features = builder.info.features
     keys = list(features.keys())
-    columns = {f: keys[at] for f, at in find_columns(keys, options.columns, name).items()}
+    columns = _find_features(keys, options, name)
 
     def only(kind: type, role: str) -> str:
         """Take the feature with a usual or a given name, or else the one of its kind."""
@@ -85,7 +85,8 @@ def _list(name: str, options: Options, training: bool) -> Listing:
             return features[key].int2str(int(value)) if value >= 0 else ""
         return as_text(value)
 
-    found = Listing(grouped_by=f"the feature {columns.get('group')!r}")
+    group = columns.get("group", "")
+    found = Listing(grouped_by=f"the feature {group!r}", unit=unit_named(group) or "group")
     parts = builder.as_data_source(decoders={image: tfds.decode.SkipDecoding()})
     for part, examples in parts.items():
         split = split_named(part)
@@ -98,3 +99,15 @@ def _list(name: str, options: Options, training: bool) -> Listing:
             source = Example(f"{part}[{index}]", examples, index, image, is_float)
             found.records.append(Record(source, source.name, split=split, **values))
     return found
+
+
+def _find_features(keys: list[str], options: Options, name: str) -> dict[str, str]:
+    """Return the feature for each field: the one that was named, or else one with a usual name."""
+    by_word, features = {plain(key): key for key in keys}, {}
+    for role, asked in options.columns.items():
+        if plain(asked) not in by_word:
+            raise JaxmedError(f"{name} has no column {asked!r}: found {listing(keys)}")
+        features[role] = by_word[plain(asked)]
+    surest = sorted(keys, key=lambda key: key != "label" and unit_named(key) != "patient")
+    usual = {field_named(key): key for key in reversed(surest) if key not in features.values()}
+    return usual | features
