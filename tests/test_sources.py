@@ -236,7 +236,7 @@ def test_a_sheet_may_have_a_row_for_each_image(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("1,a\n1,b", "lines 2 and 3, and they disagree"),
+        ("1,a\n1,b", r"lines 2 and 3, and they disagree on the label \('a' and 'b'\)"),
         ("A,a\nB,b", "no column of .* matches a file such as 1/1.png"),
         ("1,a\n2,b\n3,b", "choose with --join-by name or --join-by folder1"),
     ],

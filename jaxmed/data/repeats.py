@@ -2,7 +2,7 @@
 
 import os
 
-from jaxmed.data.classes import fold_text
+from jaxmed.data.classes import fold_text, label_key
 from jaxmed.data.identifiers import identifier
 from jaxmed.data.record import Listing, Omission, Record
 from jaxmed.errors import JaxmedError
@@ -18,7 +18,8 @@ def count_once(found: Listing) -> None:
         if first is record:
             continue
         if difference := describe_difference(first, record):
-            raise JaxmedError(f"{record.name} is {difference}")
+            merge = ", or merge the classes with --rename" * (first.label != record.label)
+            raise JaxmedError(f"{record.name} is {difference}: correct one{merge}")
         found.skipped.append(Omission(f"line {record.line}", "another row for the same image"))
     found.records = [*firsts.values()]
 
@@ -26,7 +27,10 @@ def count_once(found: Listing) -> None:
 def describe_difference(one: Record, other: Record) -> str:
     """Say how two rows for the same thing contradict each other, if they do."""
     differences = {
-        "label: correct one, or merge the classes with --rename": (one.label, other.label),
+        f"label ({one.label!r} and {other.label!r})": (
+            label_key(one.label),
+            label_key(other.label),
+        ),
         "patient": (identifier(one.group), identifier(other.group)),
         "split": (one.split, other.split),
         "fold": (one.fold, other.fold),

@@ -54,7 +54,7 @@ def label_folder(images: Listing, folder: Path, options: Options) -> Listing:
         if better := [o for o in offers if is_overruled or _are_patients(labels, o.answer)]:
             return _choose(better)
         if doubts := (faults if not offers else []) + (unread if classes < 2 else []):
-            raise JaxmedError(f"to use only the folders, give --class-level 1. {doubts[0]}")
+            raise JaxmedError(f"{doubts[0]}. To use only the folders, give --class-level 1")
         if rivals := [offer for offer in offers if _contradicts(offer.answer, labels)]:
             evidence = f"{classes} classes in {len(labels)} images"
             own = Reading("the folders", evidence, "--class-level 1", 1, layout)
