@@ -6,11 +6,12 @@ from pathlib import Path
 
 NOT_AN_IMAGE = "not an image"
 ARCHIVE = "an archive: unpack it, and give the folder"
+ARCHIVE_SUFFIXES = r"zip|tar|tgz|7z|rar|tar\.(gz|bz2|xz)"
 CONVERT = "which jaxmed does not read: convert it to PNG"
 VOLUME = "which jaxmed does not read: export its slices as DICOM or PNG"
 
 BY_SUFFIX = {
-    r"zip|tar|tgz|7z|rar|tar\.(gz|bz2|xz)": ARCHIVE,
+    ARCHIVE_SUFFIXES: ARCHIVE,
     r"hei[cf]|hif": f"a HEIC image, {CONVERT}",
     r"avif": f"an AVIF image, {CONVERT}",
     r"jp2|j2k|jpx": f"a JPEG 2000 image outside DICOM, {CONVERT}",
@@ -34,6 +35,10 @@ UNNAMED_PICTURES = {
     rb"\xff\xd8\xff": "a JPEG image without its extension: add .jpg to its name",
 }
 REASONS = frozenset({NOT_AN_IMAGE, *BY_SUFFIX.values(), *UNNAMED_PICTURES.values()})
+
+
+def is_archive(name: str) -> bool:
+    return bool(re.search(rf"\.({ARCHIVE_SUFFIXES})$", name.lower()))
 
 
 def describe_file(file: Path) -> str:

@@ -17,7 +17,7 @@ def caveats(dataset: Dataset, tested: np.ndarray, one_split: bool) -> list[str]:
 
 
 def _small_test(dataset: Dataset, rows: np.ndarray, one_split: bool) -> Iterator[str]:
-    unit = "patients" if dataset.has_patients else "distinct images"
+    unit = dataset.units if dataset.has_patients else "distinct images"
     remedy = " Cross-validation with --folds tests on all of the data." if one_split else ""
     labels, groups = dataset.labels[rows], dataset.groups[rows]
     counts = [len(np.unique(groups[labels == label])) for label in range(len(dataset.classes))]

@@ -44,6 +44,8 @@ def evaluate(
     with claimed(out, "evaluation", overwrite) as folder:
         ensemble, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
         dataset = _in_classes(read_dataset(data, progress, **options), ensemble.classes)
+        for line in dataset.readings:
+            progress.note(line)
         unsuited = check_units(ensemble.scale, dataset.records, dataset.facts)
         find_subgroups(dataset)
         named = read_csv(Path(run).expanduser() / "split.csv")

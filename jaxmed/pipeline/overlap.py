@@ -1,14 +1,14 @@
 """Which images of an external test the run has met before, themselves or through their patient."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool
 
-from jaxmed.data import Dataset, find_known, fold_text
+from jaxmed.data import Dataset, find_known
+from jaxmed.data.identifiers import identifier
 from jaxmed.errors import JaxmedError, listing
 
 Mask = Bool[np.ndarray, " image"]
@@ -59,7 +59,7 @@ def find_overlap(
                 f" because {obstacle}."
             )
     else:
-        namesakes = np.array([_identity(r.group) in names for r in dataset.records]) & ~left_out
+        namesakes = np.array([identifier(r.group) in names for r in dataset.records]) & ~left_out
         if namesakes.any() and same_patients is None:
             shared = dict.fromkeys(r.group for r in itertools.compress(dataset.records, namesakes))
             raise JaxmedError(
@@ -94,17 +94,7 @@ def _obstacle(dataset: Dataset, run_grouped_by: str, names: set[str]) -> str:
 def _fitted_patients(split: Sequence[Mapping[str, str]]) -> Iterator[str]:
     for row in split:
         if row.get("group") and row.get("split") in ("train", "validation"):
-            yield _identity(row["group"])
-
-
-def _identity(patient: str) -> str:
-    """Return what is left of a name that a spreadsheet or a typist may have changed.
-
-    >>> _identity("P-007") == _identity("p 7"), _identity("012") == _identity("12.0")
-    (True, True)
-    """
-    parts = re.findall(r"\d+|[^\W\d_]+", fold_text(patient).removesuffix(".0"))
-    return " ".join(part.lstrip("0") or "0" for part in parts) or patient
+            yield identifier(row["group"])
 
 
 def _with_their_groups(dataset: Dataset, images: Mask) -> Mask:
