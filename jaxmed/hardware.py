@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -142,24 +143,31 @@ def _is_nvidia(device: Any) -> bool:
 
 
 def _free_on_accelerator(device: Any) -> int:
-    """JAX knows its own limit and use. Only the driver knows what other programs have taken."""
+    """Return the larger of what lies idle in JAX's pool, and what the pool could still claim.
+
+    They are not added, since one buffer cannot span the two. Only the driver knows what other
+    programs have taken.
+    """
     own = device.memory_stats() or {}
-    used = own.get("bytes_in_use", 0)
+    used, limit = own.get("bytes_in_use", 0), own.get("bytes_limit", sys.maxsize)
     if not _is_nvidia(device):
-        return own["bytes_limit"] - used
-    reachable = own.get("pool_bytes", used) + _unclaimed_bytes(device.local_hardware_id)
-    return min(own.get("bytes_limit", reachable), reachable) - used
+        return own.get("bytes_limit", 4 << 30) - used
+    pool = own.get("pool_bytes", used)
+    return max(pool - used, min(limit - pool, _unclaimed_bytes(device.local_hardware_id)))
 
 
 def _unclaimed_bytes(card: int) -> int:
     """Ask CUDA's driver, in the context that JAX already holds on that card."""
-    cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     free, total = ctypes.c_size_t(), ctypes.c_size_t()
-    cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), card)
-    cuda.cuCtxPushCurrent_v2(context)
-    status = cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
-    cuda.cuCtxPopCurrent_v2(None)
-    cuda.cuDevicePrimaryCtxRelease_v2(card)
-    if status:
-        raise OSError(f"cannot read the free memory of GPU {card}: CUDA error {status}")
+
+    def call(name: str, *arguments: Any) -> None:
+        if status := getattr(driver, name)(*arguments):
+            raise OSError(f"cannot read the free memory of GPU {card}: {name} gave error {status}")
+
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), card)
+    call("cuCtxPushCurrent_v2", context)
+    call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+    call("cuCtxPopCurrent_v2", ctypes.byref(context))
+    call("cuDevicePrimaryCtxRelease_v2", card)
     return free.value

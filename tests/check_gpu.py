@@ -1,4 +1,4 @@
-"""Compile, for an H100 and a T4, every program that a job on a GPU would run.
+"""Compile, for an H100 and a T4, each kind of program that a job on one GPU would run.
 
 ``make gpu-check`` runs this. The jobs come from the registries, so a new trunk, recipe or optimizer
 is checked as soon as it is registered. Some faults abort the compiler, which pytest-xdist reports
@@ -57,11 +57,12 @@ def shallow_trunks():
 
 
 @pytest.fixture(params=absent_gpu.CARDS)
-def called(request, tmp_path, tmp_path_factory, monkeypatch):
+def called(request, tmp_path, tmp_path_factory, worker_id, monkeypatch):
     """Install each card in turn, and return the names of the programs that are then called."""
     monkeypatch.setenv("JAXMED_CACHE", str(tmp_path))
     monkeypatch.setattr(loading, "load_trunk", lambda name, _: Trunk(name, rngs=None))
-    (marks := tmp_path_factory.getbasetemp().parent / "compiled").mkdir(exist_ok=True)
+    own = tmp_path_factory.getbasetemp()  # Under xdist, the workers' folders lie side by side.
+    (marks := (own if worker_id == "master" else own.parent) / "compiled").mkdir(exist_ok=True)
     yield absent_gpu.install(absent_gpu.CARDS[request.param], marks, monkeypatch)
     jax.clear_caches()
 
@@ -93,7 +94,8 @@ def fit(tmp_path_factory):
 @pytest.mark.parametrize("trunk", TRUNKS)
 def test_a_fine_tuned_trunk(trunk, fit, called):
     (member,) = recipe_members(trunk, "quick", fine_tune=True)
-    fit([replace(member, stages=member.stages[-1:])])  # The first trains the output layer alone.
+    # A first stage, which trains the output layer alone, is the same kind of program for all.
+    fit([member if trunk == "resnet18" else replace(member, stages=member.stages[-1:])])
     assert called >= TRAINING
 
 

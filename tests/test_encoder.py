@@ -1,5 +1,6 @@
 """The encoder as an accelerator runs it, and what its cache is keyed by."""
 
+import math
 import os
 import subprocess
 import sys
@@ -38,6 +39,7 @@ def trunk(monkeypatch):
 
 def as_accelerator(monkeypatch):
     monkeypatch.setattr(hardware, "on_cpu", lambda: False)
+    monkeypatch.setattr(hardware, "free_bytes", lambda: 1 << 30)
     monkeypatch.setattr(encoder, "BATCH_IMAGES", 4)
 
 
@@ -51,7 +53,7 @@ def test_an_accelerator_is_sent_each_image_once_as_bytes(steps, trunk, monkeypat
     np.testing.assert_allclose([*batched.encode(IMAGES, VIEWS)], expected, atol=1e-3)
     devices = jax.local_device_count()
     assert {(one.dtype.name, len(one.devices())) for one in uploads} == {("uint8", devices)}
-    assert sum(map(len, uploads)) == 24
+    assert len(uploads) == math.ceil(len(IMAGES) / (4 * devices))
 
 
 def test_several_devices_share_each_batch():
@@ -69,17 +71,29 @@ def test_decoding_stays_a_few_batches_ahead_whatever_the_cores(cores, trunk, mon
     rows = Encoder(trunk, 32).encode(IMAGES * 20)
     next(rows)
     time.sleep(0.2)
-    assert 2 * 4 <= len(decoded) <= 10 * 4
+    assert 2 <= len(decoded) / (4 * jax.local_device_count()) <= 10
     assert len([*rows]) == len(IMAGES) * 20 - 1
 
 
+def test_a_batch_is_halved_until_it_fits(trunk, monkeypatch):
+    as_accelerator(monkeypatch)
+    sizes, needed = [], Encoder(trunk, 32).bytes_needed(0, images=2)
+    monkeypatch.setattr(hardware, "free_bytes", lambda: 2.1 * needed)
+    list(Encoder(trunk, 32).encode(IMAGES, advance=sizes.append))
+    assert max(sizes) == 2 * jax.local_device_count()
+
+
 def test_the_cache_key_holds_the_precision_the_device_and_the_normalisation(trunk, monkeypatch):
-    keys = [Encoder(trunk, 32).identity, Encoder(trunk, 32).identity]
+    def missing(trunk):
+        return Encoder(trunk, 32).count_missing(["a"])
+
+    first = Encoder(trunk, 32)
+    first.cached(IMAGES[:1], ["a"])
+    assert missing(trunk) == 0
     with jax.default_matmul_precision("bfloat16"):
-        keys.append(Encoder(trunk, 32).identity)
+        assert missing(trunk) == 1
     monkeypatch.setitem(TRUNKS, "tiny", replace(TRUNKS["tiny"], mean=(0.5, 0.5, 0.5)))
-    keys.append(Encoder(Trunk("tiny", rngs=nnx.Rngs(0)), 32).identity)
+    assert missing(Trunk("tiny", rngs=nnx.Rngs(0))) == 1
     monkeypatch.setattr(hardware, "device_kind", lambda: "Tesla T4")
-    keys.append(Encoder(trunk, 32).identity)
-    assert keys[0] == keys[1]
-    assert len(set(keys)) == 4
+    assert missing(trunk) == 1
+    assert Encoder(trunk, 32).identity == first.identity  # So a job resumes on another card.

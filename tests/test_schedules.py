@@ -106,3 +106,31 @@ def test_padding_takes_under_30_percent_of_a_large_population(name, shape, count
     assert padding_share(chunks) < 0.3
     family, widest = chunks[0].family, (*largest.network.values(),)
     assert family.flops(widest) == pytest.approx(family.cost(widest).flops, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("own", "unclaimed", "free"),
+    [
+        ({"bytes_limit": 12, "pool_bytes": 0, "bytes_in_use": 0}, 15, 12),
+        ({"bytes_limit": 12, "pool_bytes": 1, "bytes_in_use": 1}, 5, 5),  # The card is shared.
+        ({"bytes_limit": 12, "pool_bytes": 12, "bytes_in_use": 2}, 3, 10),  # JAX preallocated.
+        (None, 7, 7),
+    ],
+)
+def test_free_memory_allows_for_other_programs(own, unclaimed, free, monkeypatch):
+    client = SimpleNamespace(platform_version="cuda 12090")
+    card = SimpleNamespace(client=client, local_hardware_id=3, memory_stats=lambda: own)
+    monkeypatch.setattr(jax, "local_devices", lambda: [card])
+    monkeypatch.setattr(hardware, "on_cpu", lambda: False)
+    monkeypatch.setattr(hardware, "_unclaimed_bytes", {3: unclaimed}.get)
+    assert hardware.free_bytes() == free
+
+
+def test_vmapped_programs_run_at_once_only_if_all_surely_fit(monkeypatch):
+    ((chunk, _),) = make_trainer("dense-head", "vmapped").plan(
+        population("dense-head"), Task(STAGES, False, {})
+    )
+    each = chunk.lanes * memory.upper_bound(chunk.family, chunk.bucket)
+    for free, workers in [(1, 1), (5, 2), (100, 4)]:
+        monkeypatch.setattr(hardware, "free_bytes", lambda free=free: free * each)
+        assert Vmapped().workers(chunk.family, chunk.bucket, chunk.lanes, 4) == workers

@@ -1,4 +1,4 @@
-"""Convolution, and the one place that chooses how a platform computes it.
+"""Convolution, and the one place that chooses its form on each platform.
 
 A GPU gets XLA's own convolutions, which call cuDNN. A CPU gets those of ``cpu_convolution``.
 

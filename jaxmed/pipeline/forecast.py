@@ -68,10 +68,11 @@ def forecast(
 def check_memory(loaded: Loaded, classes: int, settings: Settings) -> None:
     """Refuse a member if its trunk, or the largest of its candidates alone, would not fit."""
     member, free = loaded.member, hardware.free_bytes()
-    needed, schedule = free + loaded.encoder.shortfall(free), find_schedule(settings.schedule)
+    needed, schedule = loaded.encoder.bytes_needed(free), find_schedule(settings.schedule)
     for network, largest in _largest_candidates(member).items():
         family = Family.of(NETWORKS[network], _input_shape(loaded), classes, largest.network)
-        bucket = schedule.layout(family, family.sizes(largest), [largest], False)(largest)
+        is_searched = bool(member.space) and network == member.network
+        bucket = schedule.layout(family, family.sizes(largest), [largest], is_searched)(largest)
         bucket = bucket._replace(mixed=is_mixed(settings.precision))
         if not memory.count_fitting(family, bucket, 1, free):
             needed = max(needed, memory.step_bytes(family, bucket))

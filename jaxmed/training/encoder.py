@@ -42,29 +42,6 @@ class Views(NamedTuple):
 PLAIN = Views()
 
 
-class _Layout(NamedTuple):
-    """A ``batch`` is divided among the ``devices``, and so many ``workers`` each have one."""
-
-    batch: int
-    devices: int
-    workers: int
-
-    @classmethod
-    def choose(cls, image_size: int) -> "_Layout":
-        """A core is fastest on one image. An accelerator gets a batch while the next is sent."""
-        if hardware.on_cpu():
-            return cls(1, 1, hardware.cores())
-        each = min(max(BATCH_PIXELS // image_size**2, 1), BATCH_IMAGES)
-        return cls(each * jax.local_device_count(), jax.local_device_count(), 2)
-
-    def upload(self, arrays: Any, divided: bool = True) -> Any:
-        """Give each device its share of a batch, or else a whole copy."""
-        if self.devices == 1:
-            return jax.device_put(arrays)
-        axes = jax.P("devices") if divided else jax.P()
-        return jax.device_put(arrays, jax.NamedSharding(hardware.mesh(self.devices), axes))
-
-
 class Encoder:
     """Turns each image into an array of [view, ...]. Without a trunk there is only the plain view.
 
@@ -82,7 +59,9 @@ class Encoder:
         self._trunk_cam = functools.partial(_trunk_cam, structure, self._weights)
         self._preprocess = _preprocessing_program(json.dumps(self._steps))
         self._precision = jax.default_matmul_precision.value
-        self._layout = _Layout.choose(image_size)
+        # A core is fastest on one image. An accelerator gets one batch while the next is sent.
+        self._workers = hardware.cores() if hardware.on_cpu() else 2
+        self._devices = 1 if hardware.on_cpu() else jax.local_device_count()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoder, (self.trunk, self.image_size, self._steps, self._deep)
@@ -96,15 +75,16 @@ class Encoder:
         view = _packed(jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), traced.out_info))[0]
         return view, Cost.of(traced.jaxpr.jaxpr)
 
-    def shortfall(self, room: int) -> int:
-        """Return the bytes that the trunk needs beyond ``room``, as ``memory`` judges them."""
-        each = self._layout.batch // self._layout.devices
-        if 4 * each * self.plan()[1].numbers <= room:
+    def bytes_needed(self, room: float, images: int = 1) -> int:
+        """Return a bound on the trunk's memory if that is within ``room``, or else XLA's figure."""
+        if self.trunk is None:
             return 0
-        return max(memory.program_bytes(self._trace(each).lower()) - room, 0)
+        traced = self._trace(images)
+        bound = 4 * Cost.of(traced.jaxpr.jaxpr).numbers
+        return bound if bound <= room else memory.program_bytes(traced.lower())
 
     def count_missing(self, digests: Sequence[str], views: Views = PLAIN) -> int:
-        return cache.count_missing(repr((self.identity, views)), digests)
+        return cache.count_missing(self._cache_key(views), digests)
 
     def cached(
         self,
@@ -121,13 +101,13 @@ class Encoder:
                 advance = stack.enter_context(progress.stage(stage, len(missing)))
                 return self.encode([sources[position] for position in missing], views, advance)
 
-            return cache.fetch(repr((self.identity, views)), digests, compute)
+            return cache.fetch(self._cache_key(views), digests, compute)
 
     def encode(
         self, sources: Sequence[Source], views: Views = PLAIN, advance: Advance = ignore
     ) -> Iterator[np.ndarray]:
         """Encode without the cache. The cores decode a few batches ahead of the trunk."""
-        batch, _, workers = self._layout
+        batch, workers = self._batch, self._workers
         images = hardware.thread_map(self._read, sources, ahead=2 * batch * workers)
         encode_batch = functools.partial(self._encode_batch, self.trunk and self._features, views)
         for rows in hardware.thread_map(
@@ -157,9 +137,9 @@ class Encoder:
         """Send the images once, as bytes. Their views are made on the device."""
         if self.trunk is None and not self._steps:
             return np.stack(images)[:, None]
-        full = np.stack(images + images[-1:] * (self._layout.batch - len(images)))
+        full = np.stack(images + images[-1:] * (self._batch - len(images)))
         with jax.default_matmul_precision(self._precision):  # It does not pass to a new thread.
-            plain = self._preprocessed(self._layout.upload(full))
+            plain = self._preprocessed(self._upload(full, jax.P("devices")))
             if self.trunk is None:
                 return np.asarray(plain)[: len(images), None]
             pixels = _as_pixels(plain)
@@ -168,6 +148,22 @@ class Encoder:
                 keys = np.array([(zlib.crc32(image), view) for image in full], np.uint32)
                 encoded.append(features(_augment(views.augmentation, pixels, keys)))
         return np.stack([*map(_packed, encoded)], axis=1)[: len(images)]
+
+    def _upload(self, arrays: Any, axes: jax.sharding.PartitionSpec) -> Any:
+        if self._devices == 1:
+            return jax.device_put(arrays)
+        return jax.device_put(arrays, jax.NamedSharding(hardware.mesh(self._devices), axes))
+
+    @functools.cached_property
+    def _batch(self) -> int:
+        """The images in a batch. Each accelerator's share is halved until it fits."""
+        if hardware.on_cpu():
+            return 1
+        each = min(max(BATCH_PIXELS // self.image_size**2, 1), BATCH_IMAGES)
+        room = hardware.free_bytes() / self._workers
+        while each > 1 and self.bytes_needed(room, each) > room:
+            each //= 2
+        return each * self._devices
 
     def _trace(self, batch: int) -> Any:
         """Trace the trunk for one device."""
@@ -187,15 +183,18 @@ class Encoder:
     @functools.cached_property
     def _features(self) -> Any:
         weights, structure = jax.tree.flatten(self.trunk and freeze(self.trunk))
-        weights = self._layout.upload(weights, divided=False)
+        weights = self._upload(weights, jax.P())
         return functools.partial(_trunk_program(structure, self._deep), weights)
+
+    def _cache_key(self, views: Views) -> str:
+        """Another kind of device, or another precision, rounds the same features differently."""
+        return repr((self.identity, views, hardware.device_kind(), self._precision))
 
     @functools.cached_property
     def identity(self) -> str:
-        """A digest of everything but the image that the encoded numbers depend on."""
-        platform = jax.default_backend(), hardware.device_kind(), self._precision
+        """A digest of the weights and settings. A job resumes only with the same ones."""
         trunk = self.trunk and (self.trunk.name, self.trunk.mean, self.trunk.std, self._deep)
-        settings = REVISION, PIL.__version__, platform, trunk, self.image_size, self._steps
+        settings = REVISION, PIL.__version__, trunk, self.image_size, self._steps
         digest = hashlib.sha256(repr(settings).encode())
         for array in self._weights:
             digest.update(np.asarray(array).tobytes())

@@ -6,6 +6,7 @@ the same stream and cuts it into batches of its own size.
 
 import functools
 import math
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -99,6 +100,7 @@ class Feed:
         view_bytes = math.prod(shape) * examples.inputs.dtype.itemsize
         step = 1 << max(count.bit_length() - 2, 0)
         self._resident: dict[int, jax.Array] = {}  # By the number of devices that hold it.
+        self._lock = threading.Lock()
         self._length, self._overhang = math.ceil(count / step) * step, 0
         if self._length * views * view_bytes <= room:
             padded = examples.inputs[np.arange(self._length) % count]
@@ -118,9 +120,10 @@ class Feed:
         return math.ceil(min(self._length, len(self.examples.labels)) / rows)
 
     def blocks(self, epoch: Epoch, devices: int = 1) -> Iterator[Block]:
-        if self._resident and devices not in self._resident:
-            everywhere = jax.NamedSharding(hardware.mesh(devices), jax.P())
-            self._resident[devices] = jax.device_put(self._resident[1], everywhere)
+        with self._lock:  # Chunks that run at once share one copy.
+            if self._resident and devices not in self._resident:
+                everywhere = jax.NamedSharding(hardware.mesh(devices), jax.P())
+                self._resident[devices] = jax.device_put(self._resident[1], everywhere)
         end = len(epoch.images)
         for start in range(0, end, self._length):
             draws = np.minimum(start + np.arange(self._length + self._overhang), end - 1)

@@ -23,7 +23,8 @@ def faster_form() -> str:
 
 def time_forms() -> dict[str, float]:
     """Time a population's forward and backward pass through the middle layer of a small CNN."""
-    lanes, batch, dtype = (4, 4, jnp.float32) if hardware.on_cpu() else (8, 64, jnp.bfloat16)
+    lanes, batch = (4, 4) if hardware.on_cpu() else (8, 64)
+    dtype = jnp.bfloat16 if hardware.has_fast_bfloat16() else jnp.float32
     maps = jnp.ones((lanes, batch, 16, 16, 32), dtype)
     kernels = jnp.ones((lanes, 3, 3, 32, 64), dtype)
 

@@ -29,8 +29,8 @@ class Schedule(Protocol):
     def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
         """Return how many of the ``wanted`` candidates one call of that program should train."""
 
-    def workers(self, family: Family, bucket: Bucket, lanes: int) -> int:
-        """Return how many such programs may run at a time."""
+    def workers(self, family: Family, bucket: Bucket, lanes: int, wanted: int) -> int:
+        """Return how many of ``wanted`` such programs may run at a time."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class Threaded:
         cached_numbers: A batch with more activations than this would spill out of the processor's
             cache, and goes through the network ``pass_rows`` examples at a time. Under batch norm
             it cannot.
+        memory_share: The part of the free memory that the steps may fill.
     """
 
     sizes: int = 4
     cached_numbers: int = 4_000_000
     pass_rows: int = 16
+    memory_share: float = 0.7
 
     def layout(
         self, family: Family, largest: Sizes, population: Sequence[Candidate], lasting: bool
@@ -71,8 +73,9 @@ class Threaded:
     def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
         return 1
 
-    def workers(self, family: Family, bucket: Bucket, lanes: int) -> int:
-        return max(memory.count_fitting(family, bucket, hardware.cores(), hardware.free_bytes()), 1)
+    def workers(self, family: Family, bucket: Bucket, lanes: int, wanted: int) -> int:
+        room = self.memory_share * hardware.free_bytes()
+        return max(memory.count_fitting(family, bucket, wanted, room), 1)
 
 
 @dataclass(frozen=True)
@@ -124,10 +127,10 @@ class Vmapped:
         room, each = self.memory_share * hardware.free_bytes(), math.ceil(wanted / bucket.devices)
         return bucket.devices * max(memory.count_fitting(family, bucket, each, room), 1)
 
-    def workers(self, family: Family, bucket: Bucket, lanes: int) -> int:
+    def workers(self, family: Family, bucket: Bucket, lanes: int, wanted: int) -> int:
         """Programs that surely fit together run at once, so that they also compile at once."""
         each = memory.upper_bound(family, bucket) * lanes / bucket.devices
-        return min(max(int(self.memory_share * hardware.free_bytes() / each), 1), hardware.cores())
+        return min(max(int(self.memory_share * hardware.free_bytes() / each), 1), wanted)
 
 
 SCHEDULES: dict[str, Schedule] = {"threaded": Threaded(), "vmapped": Vmapped()}

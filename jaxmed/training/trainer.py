@@ -20,6 +20,7 @@ from jaxmed.training.chunk import Chunk, Course, Task
 from jaxmed.training.family import Family, Sizes
 from jaxmed.training.feed import Examples, Feed, draw_epoch
 from jaxmed.training.journal import Journal
+from jaxmed.training.memory import upper_bound
 from jaxmed.training.preparation import Preparation
 from jaxmed.training.schedules import Layout, Schedule, find_schedule, is_mixed
 from jaxmed.training.stages import Stage
@@ -32,7 +33,7 @@ class _Part(NamedTuple):
     chunk: Chunk
     positions: list[int]
     place: Journal
-    workers: int
+    schedule: Schedule
 
 
 class Trainer:
@@ -188,8 +189,7 @@ def _plan(entries: Sequence[Entry], task: Task) -> list[_Part]:
         own = [position for position, entry in enumerate(entries) if entry[0] is trainer]
         for chunk, positions in trainer.plan([entries[position][1] for position in own], task):
             place = trainer.journal.under(chunk.candidates, task, chunk.bucket, chunk.lanes)
-            workers = trainer.schedule.workers(chunk.family, chunk.bucket, chunk.lanes)
-            work.append(_Part(chunk, [own[position] for position in positions], place, workers))
+            work.append(_Part(chunk, [own[at] for at in positions], place, trainer.schedule))
 
     def cost(part: _Part) -> float:
         bucket = part.chunk.bucket
@@ -198,9 +198,19 @@ def _plan(entries: Sequence[Entry], task: Task) -> list[_Part]:
     return sorted(work, key=cost, reverse=True)
 
 
+def _count_workers(work: Sequence[_Part]) -> int:
+    """Run a chunk on each core, or as many as would fit if all were like the largest."""
+    if (wanted := min(len(work), hardware.cores())) <= 1:
+        return 1
+    chunk, *_, schedule = max(
+        work, key=lambda part: part.chunk.lanes * upper_bound(part.chunk.family, part.chunk.bucket)
+    )
+    return schedule.workers(chunk.family, chunk.bucket, chunk.lanes, wanted)
+
+
 def _train(work: Sequence[_Part], advance: Advance) -> list[Outcome]:
     abandoned, outcomes = threading.Event(), dict[int, Outcome]()
-    workers = min((part.workers for part in work), default=1)
+    workers = _count_workers(work)
     try:
         results = hardware.thread_map(
             lambda part: part.chunk.train(part.place, advance, abandoned), work, workers
