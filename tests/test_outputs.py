@@ -14,8 +14,9 @@ from jaxmed import JaxmedError
 from jaxmed.cli import main
 from jaxmed.locks import locked
 from jaxmed.models import load_trunk
+from jaxmed.pipeline.edits import is_untouched
 from jaxmed.pipeline.output import claimed, prepare_file, staged, whole_file
-from jaxmed.pipeline.predicting import is_untouched, write_predictions
+from jaxmed.pipeline.predicting import write_predictions
 from jaxmed.training import cache
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 

@@ -20,6 +20,7 @@ from jaxmed import JaxmedError
 from jaxmed.pipeline.deciding import Rule
 from jaxmed.pipeline.predicting import write_predictions
 from jaxmed.pipeline.reporting import write_report
+from jaxmed.pipeline.run_folder import read_rows
 from jaxmed.progress import Progress
 from jaxmed.report import read_csv, save_csv
 from jaxmed.report.trials import read_trials
@@ -151,8 +152,8 @@ def as_excel_saves(cell):
     ("encoding", "separator", "change"),
     [
         ("utf-8-sig", ",", str),
-        ("cp1252", ";", as_excel_saves),
-        ("utf-16", "\t", lambda cell: f"{cell}.0" if cell.isdecimal() else cell),
+        ("utf-8", ";", as_excel_saves),
+        ("utf-8", "\t", lambda cell: f"{cell}.0" if cell.isdecimal() else cell),
     ],
 )
 def test_trials_read_the_same_after_a_spreadsheet_saves_them(encoding, separator, change, tmp_path):
@@ -161,10 +162,17 @@ def test_trials_read_the_same_after_a_spreadsheet_saves_them(encoding, separator
     writer.writerows([[*map(change, row), "é"] for row in rows] + [[""] * 3])
     (tmp_path / "trials.csv").write_bytes(text.getvalue().encode(encoding))
     space = json.loads((STORED / "run.json").read_text())["members"]["lvm"]["space"]
-    trials = read_trials(read_csv(tmp_path / "trials.csv"), "lvm", space)
+    trials = read_trials(read_rows(tmp_path / "trials.csv"), "lvm", space)
     np.testing.assert_allclose(trials.fitness, [1.522051, 1.247758, 1.132157, 1.280961], rtol=1e-5)
     sizes = np.take(space["batch_size"]["options"], trials.values["batch_size"].astype(int))
     assert sizes.tolist() == [64, 16, 128, 16]
+
+
+def test_a_table_that_was_saved_in_another_encoding_is_refused_by_name(tmp_path):
+    trials = shutil.copytree(STORED, tmp_path / "run") / "trials.csv"
+    trials.write_text(trials.read_text(), "utf-16")
+    with pytest.raises(JaxmedError, match=r"trials\.csv is not UTF-8"):
+        write_report([trials.parent], tmp_path / "report.html")
 
 
 def test_a_report_does_without_the_columns_that_were_deleted(run, tmp_path):

@@ -17,7 +17,7 @@ from jaxmed.pipeline.pages import save_pages
 from jaxmed.pipeline.subgroups import find_subgroups
 from jaxmed.pipeline.usage import Usage
 from jaxmed.progress import SILENT, Progress, as_progress
-from jaxmed.report import Run, read_csv, save_csv
+from jaxmed.report import Run, save_csv
 
 
 def evaluate(
@@ -48,7 +48,7 @@ def evaluate(
             progress.note(line)
         unsuited = check_units(ensemble.scale, dataset.records, dataset.facts)
         find_subgroups(dataset)
-        named = read_csv(Path(run).expanduser() / "split.csv")
+        named = run_folder.read_rows(Path(run).expanduser() / "split.csv")
         overlap = find_overlap(dataset, description, seen, named, same_patients)
         for line in describe_skipped(dataset.skipped):
             progress.note(line)

@@ -1,9 +1,7 @@
 """A saved run's predictions, as a CSV file and perhaps a page."""
 
 import functools
-import io
 import itertools
-import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -13,16 +11,14 @@ import numpy as np
 
 from jaxmed.data import Options, name_patients
 from jaxmed.errors import JaxmedError, listing
+from jaxmed.pipeline.edits import is_untouched
 from jaxmed.pipeline.inputs import Inputs
 from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
 from jaxmed.pipeline.pages import draw_case, draw_cases
 from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
-from jaxmed.report import CASES_START, POOLING, Case, read_csv, save_cases, save_csv, write_csv
+from jaxmed.report import CASES_START, POOLING, Case, save_cases, save_csv, write_csv
 
-HEADINGS = re.compile(
-    r"(path|patient\timages\tfirst_path)\tpredicted(\tp_[^\t]+){2,}(\tpositive(\tthreshold)?)?"
-)
 MOST_EXPLAINED = 100
 
 
@@ -84,20 +80,3 @@ def write_predictions(
         with whole_file(page) as draft:
             save_cases(draw_cases(case, chosen, progress), lead, draft)
         progress.note(f"Wrote Grad-CAM for {len(chosen)} of {len(paths)} images to {page}")
-
-
-def is_untouched(file: Path) -> bool:
-    """Say whether a file holds predictions, with no column, note or correction added."""
-    if not (rows := read_csv(file)) or not HEADINGS.fullmatch("\t".join(rows[0])):
-        return False
-
-    def is_answer(row: dict[str, str]) -> bool:
-        shares = {name[2:]: float(row[name] or 0) for name in row if name.startswith("p_")}
-        least = 0 if "positive" in row else max(shares.values())
-        return not any(shares.values()) or shares[row["predicted"]] >= least
-
-    try:
-        write_csv(again := io.StringIO(), rows)
-        return again.getvalue().encode() == file.read_bytes() and all(map(is_answer, rows))
-    except (KeyError, ValueError):
-        return False

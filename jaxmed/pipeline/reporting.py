@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from jaxmed.data import fold_text
 from jaxmed.errors import JaxmedError
 from jaxmed.evaluation import compare_with
 from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
-from jaxmed.pipeline.run_folder import read_report
-from jaxmed.report import REPORT_START, Run, read_csv, save_report
+from jaxmed.pipeline.run_folder import read_report, read_rows
+from jaxmed.report import REPORT_START, Run, save_report
 
 
 def write_report(folders: Sequence[Path], out: Path) -> None:
@@ -23,6 +23,12 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
     if len({*names}) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
     runs = [_read(folder)._replace(name=name) for folder, name in zip(folders, names, strict=True)]
+    comparisons = _compare(runs, folders) if len(runs) > 1 else {}
+    with whole_file(out) as draft:
+        save_report(runs, draft, comparisons=comparisons)
+
+
+def _compare(runs: Sequence[Run], folders: Sequence[Path]) -> dict[str, Any]:
     first, *others = (_outcomes(folder / "predictions.csv") for folder in folders)
     paired = {
         run.name: own.right
@@ -31,9 +37,7 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
         and own.paths == first.paths
         and len(own.paths) == run.metrics["images"]
     }
-    comparisons = compare_with(first.right, paired, first.groups) if paired else {}
-    with whole_file(out) as draft:
-        save_report(runs, draft, comparisons=comparisons)
+    return compare_with(first.right, paired, first.groups) if paired else {}
 
 
 class _Outcomes(NamedTuple):
@@ -44,7 +48,7 @@ class _Outcomes(NamedTuple):
 
 def _outcomes(file: Path) -> _Outcomes:
     """Read a test's predictions in the order of their paths. There are none if it is not there."""
-    rows = [row for row in read_csv(file) if row.keys() >= {"path", "group", "label", "predicted"}]
+    rows = [r for r in read_rows(file) if r.keys() >= {"path", "group", "label", "predicted"}]
     rows.sort(key=lambda row: row["path"])
     return _Outcomes(
         [row["path"] for row in rows],

@@ -10,12 +10,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmed.data import Dataset
+from jaxmed.data import Dataset, Options
+from jaxmed.data.sources.table import read_table
 from jaxmed.errors import JaxmedError
 from jaxmed.pipeline import inventory
 from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.model import Blueprint, Model
-from jaxmed.report import Run, read_csv, save_csv
+from jaxmed.report import Run, save_csv
 from jaxmed.training import Encoder
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
@@ -88,7 +89,16 @@ def read_report(run: str | Path) -> Run:
     """Read what a report is made from."""
     with _opened(run) as (folder, description):
         metrics = json.loads((folder / "metrics.json").read_bytes())
-        return Run(description, metrics, read_csv(folder / "trials.csv"))
+        return Run(description, metrics, read_rows(folder / "trials.csv"))
+
+
+def read_rows(file: Path) -> list[dict[str, str]]:
+    """Read a result's CSV file as any sheet of the user's, since they may have saved it again.
+
+    A result that was passed on without the file has no rows.
+    """
+    columns = read_table(file, Options()).columns if file.is_file() else {}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 @contextmanager

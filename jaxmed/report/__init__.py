@@ -6,7 +6,7 @@ from jaxmed.report.inspection import inspection_table
 from jaxmed.report.page import REPORT_START, save_report
 from jaxmed.report.run import Run
 from jaxmed.report.sentences import POOLING, describe_sizes, rule_sentence
-from jaxmed.report.spreadsheet import read_csv, save_csv, write_csv
+from jaxmed.report.spreadsheet import as_cell, read_csv, save_csv, write_csv
 from jaxmed.report.standings import (
     Standings,
     latex_table,
@@ -23,6 +23,7 @@ __all__ = [
     "Case",
     "Run",
     "Standings",
+    "as_cell",
     "describe_sizes",
     "inspection_table",
     "latex_table",

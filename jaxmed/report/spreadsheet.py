@@ -1,8 +1,6 @@
-"""CSV files that are safe to open in a spreadsheet, and to save from one."""
+"""CSV files that are safe to open in a spreadsheet."""
 
-import codecs
 import csv
-import io
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +12,10 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 def write_csv(file: TextIO, rows: Rows) -> None:
-    """Write ``rows``, under the keys of the first.
-
-    Text that a spreadsheet would run as a formula gets an apostrophe in front.
-    """
+    """Write ``rows``, under the keys of the first."""
     writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    writer.writerow({name: as_cell(name) for name in rows[0]})
+    writer.writerows({name: as_cell(value) for name, value in row.items()} for row in rows)
 
 
 def save_csv(path: Path, rows: Rows) -> None:
@@ -29,30 +24,13 @@ def save_csv(path: Path, rows: Rows) -> None:
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
-    """Read back what ``save_csv`` wrote, in whatever encoding and separator it was saved again.
-
-    A file that is not there, or is no longer CSV, has no rows.
-    """
-    content = path.read_bytes() if path.is_file() else b""
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
-    text = re.sub(r"\Asep=.\s+", "", text)
-    separator = max(",;\t", key=text.partition("\n")[0].count)
-    try:
-        rows = [*filter(any, csv.reader(io.StringIO(text, newline=""), delimiter=separator))]
-    except csv.Error:
-        return []
-    return [dict(zip(rows[0], map(_restored, row), strict=False)) for row in rows[1:]]
+    """Return the cells that ``save_csv`` wrote, with any apostrophe that it put in front."""
+    with path.open(encoding="utf-8", newline="") as file:
+        return [*csv.DictReader(file, restval="")]
 
 
-def _restored(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
-
-
-def _inert(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     text = value.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
