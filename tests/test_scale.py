@@ -176,3 +176,6 @@ def test_a_run_learns_its_scale_without_the_test_images_and_keeps_it(tmp_path):
     alone = loaded.predict_proba(texture(41)[None].astype(np.float32) + 620)
     np.testing.assert_allclose(alone, fitted.predict_proba(tmp_path / "new")[1:], atol=1e-6)
     assert jaxmed.evaluate(tmp_path / "run", tmp_path / "new")["accuracy"] == 1
+    with pytest.warns(UserWarning, match=r"other units: images\[1\]") as caught:
+        loaded.predict([WIDE * 13, WIDE * 200])
+    assert caught[0].filename == __file__

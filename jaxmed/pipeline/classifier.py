@@ -1,5 +1,6 @@
 """The ensemble as a scikit-learn estimator."""
 
+import functools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -152,7 +153,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.ensemble_
 
     def _answer(self, inputs: Inputs, progress: Progress | bool) -> Answers:
-        return self._fitted.answer(inputs.found, as_progress(progress))
+        warn = functools.partial(warnings.warn, stacklevel=4)  # At the line that asked to predict.
+        return self._fitted.answer(inputs.found, as_progress(progress), warn)
 
 
 def load(run: str | Path) -> Classifier:

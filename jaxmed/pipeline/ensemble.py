@@ -1,6 +1,6 @@
 """A trained ensemble."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -65,11 +65,12 @@ class Ensemble:
     def combiner(self) -> Combiner:
         return self.rule.combiner
 
-    def answer(self, found: Listing, progress: Progress = SILENT) -> Answers:
-        """Classify each record."""
+    def answer(self, found: Listing, progress: Progress, warn: Callable[[str], None]) -> Answers:
+        """Classify each record, and ``warn`` of those that the model's scale does not suit."""
         facts = check_readable(found, progress)  # Names every unreadable file before the long part.
-        unsuited = check_units(self.scale, found.records, facts).items()
-        for line in [*describe_skipped(found.skipped), *map(": ".join, unsuited)]:
+        for warning, names in check_units(self.scale, found.records, facts).items():
+            warn(f"{warning}: {names}")
+        for line in describe_skipped(found.skipped):
             progress.note(line)
         if not (sources := [record.path for record in found.records]):
             return self.rule(np.empty((len(self.members), 0, len(self.classes)), np.float32))

@@ -50,7 +50,7 @@ def write_predictions(
     asked = Inputs.of(inputs, options)
     found = asked.found
     patients = name_patients(found, group_pattern) if by_patient and found.records else []
-    answers = ensemble.answer(found, progress)
+    answers = ensemble.answer(found, progress, progress.note)
     if not (paths := [*itertools.compress(asked.names, asked.has_image)]):
         raise JaxmedError(f"there are no images in {listing(inputs, 3)}")
 
