@@ -78,6 +78,12 @@ def test_a_grid_search_hands_its_groups_on_under_metadata_routing(splits):
     assert [len(np.unique(split.groups)) for split in splits] == [18, 18, 36]
 
 
+def test_without_routing_a_grid_search_is_told_how_to_hand_them_on():
+    search = GridSearchCV(jaxmed.Classifier(on_pixels), {"seed": [0]}, cv=GroupKFold(2))
+    with pytest.warns(UserWarning, match="no groups.*enable_metadata_routing"):
+        search.set_params(refit=False).fit(IMAGES, LABELS, groups=PATIENTS)
+
+
 @pytest.mark.parametrize("label", [-3, 2, 10])
 def test_a_class_of_blank_tiles_is_refused_by_name(label):
     images = np.where((label == LABELS)[:, None, None, None], np.uint8(255), IMAGES)

@@ -92,7 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise JaxmedError(
                 f"no usable image has the label {listing(lost)}. {'; '.join(skipped)}"
             )
-        is_ungrouped = groups is None and not dataset.has_patients
+        is_ungrouped = groups is None and dataset.unit != "patient"
         for line in [*skipped, *[NO_GROUPS] * is_ungrouped]:
             warnings.warn(line, stacklevel=2)
         dataset = replace(dataset, classes=tuple(map(str, classes)))
