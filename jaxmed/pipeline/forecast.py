@@ -2,13 +2,14 @@
 
 import math
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxmed import hardware
 from jaxmed.data import Dataset, Split
+from jaxmed.data.scaling import apply_scale, learn_scale
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.models import NETWORKS
 from jaxmed.pipeline.loading import Loaded
@@ -87,16 +88,10 @@ def check_memory(loaded: Loaded, classes: int, settings: Settings) -> None:
 def member_needs(loaded: Loaded, dataset: Dataset, splits: Sequence[Split], encodes: bool) -> Needs:
     member, encoder, _ = loaded
     (view, trunk_cost), shape = encoder.plan(), _input_shape(loaded)
-    trained_on = np.concatenate([split.train for split in splits])
-    validated = np.concatenate([split.validation for split in splits])
-    held_out = np.concatenate([validated, *(split.test for split in splits)])
-    draws, checks = len(trained_on), len(validated)
+    draws = sum(len(split.train) for split in splits)
+    checks = sum(len(split.validation) for split in splits)
     if member.inner_folds > 1:
         draws, checks = (member.inner_folds - 1) * (draws + checks), draws + checks
-
-    def missing(rows: Iterable[int], views: Views) -> int:
-        digests = [dataset.digests[row] for row in rows]
-        return encoder.count_missing(digests, views) * (1 + views.augmented)
 
     def family(network: str, candidate: Candidate) -> Family:
         return Family.of(NETWORKS[network], shape, len(dataset.classes), candidate.network)
@@ -115,12 +110,7 @@ def member_needs(loaded: Loaded, dataset: Dataset, splits: Sequence[Split], enco
         example = passes * forward + WEIGHT_UPDATE * own.size(widths) / candidate.batch_size
         return stage.epochs * (draws * example + checks * forward)
 
-    if not encodes:
-        views = 0
-    elif loaded.views == loaded.test_views:
-        views = missing(range(len(dataset)), loaded.views)
-    else:
-        views = missing(trained_on, loaded.views) + missing(held_out, loaded.test_views)
+    views = count_views(loaded, dataset, splits) if encodes else 0
     middling = member.candidate(decode(member.space, [0] * len(member.space)))
     candidates = member.search.population * member.search.generations if member.space else 0
     operations = views * _operations(trunk_cost, ENCODED_NUMBER)
@@ -131,6 +121,23 @@ def member_needs(loaded: Loaded, dataset: Dataset, splits: Sequence[Split], enco
     programs = 2 * len(member.stages) + math.sqrt(candidates) + 2 * len(splits)
     seconds = operations / hardware.flop_rate() + programs * PROGRAM_SECONDS
     return Needs(seconds, views * view.nbytes)
+
+
+def count_views(loaded: Loaded, dataset: Dataset, splits: Sequence[Split]) -> int:
+    """Count the views that the cache lacks.
+
+    Each split learns a scale of its own, so an image of more than 8 bits is encoded for each.
+    """
+    wanted: dict[Views, list[str]] = {loaded.views: [], loaded.test_views: []}
+    for split in splits:
+        scale = learn_scale(dataset, np.union1d(split.train, split.validation))
+        digests = apply_scale(dataset, scale).digests
+        wanted[loaded.views] += [digests[row] for row in split.train]
+        wanted[loaded.test_views] += [digests[row] for row in (*split.validation, *split.test)]
+    return sum(
+        loaded.encoder.count_missing(digests, views) * (1 + views.augmented)
+        for views, digests in wanted.items()
+    )
 
 
 def _input_shape(loaded: Loaded) -> tuple[int, ...]:
