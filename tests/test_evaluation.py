@@ -289,3 +289,10 @@ def test_a_model_that_is_already_at_the_prevalence_stays_near_it_on_few_images()
     labels, _, true = trained_on_even_classes((96, 4))
     biases = fit_biases(np.c_[1 - true, true], labels, np.array([0.96, 0.04]))
     assert add_biases(np.c_[1 - true, true], biases)[:, 1].mean() == pytest.approx(0.04, abs=0.006)
+
+
+def test_a_class_that_the_validation_images_lack_is_not_handed_their_probability():
+    labels = np.arange(600) % 2
+    probabilities = np.array([[0.9, 0.09, 0.01], [0.09, 0.9, 0.01]])[labels]
+    biases = fit_biases(probabilities, labels, np.full(3, 1 / 3))
+    np.testing.assert_allclose(biases, 0, atol=0.01)

@@ -60,6 +60,7 @@ def fit_biases(
 
     They are the likeliest biases, at which the mean probabilities are the prevalence, drawn towards
     a Gaussian prior where the images are few. The images may have a prevalence of their own.
+    They say nothing of a class that they lack, which is left to the prior.
 
     By Bayes' rule, an ideal model that trained on even classes needs the log of the prevalence. One
     that has memorised its rare images, or was stopped early by an unbalanced validation set, may
@@ -70,12 +71,13 @@ def fit_biases(
     centre = (bayes - bayes.mean()) / 2
     covariance = BIAS_SPREAD**2 * jnp.eye(len(centre)) + jnp.outer(centre, centre)
     penalty = jnp.linalg.inv(covariance) / len(logits)  # Beside a mean cross-entropy.
+    shares = jnp.bincount(jnp.asarray(labels), weights, length=len(prevalence))
 
     def newton(_: Array, biases: Array) -> Array:
-        moved = jax.nn.softmax(logits + biases)
+        moved = jax.nn.softmax(logits + biases, where=shares > 0)
         weighted = weights[:, None] * moved
         mean = weighted.sum(axis=0)
-        gradient = mean - prevalence + penalty @ (biases - centre)
+        gradient = mean - shares + penalty @ (biases - centre)
         hessian = jnp.diag(mean) - jnp.matmul(weighted.T, moved, precision="highest") + penalty
         step = jnp.linalg.solve(hessian, gradient)
         return biases - step / jnp.maximum(1, jnp.ptp(step))  # A longer step may overshoot.
