@@ -17,6 +17,7 @@ from jaxmed.models import load_trunk
 from jaxmed.pipeline.edits import is_untouched
 from jaxmed.pipeline.output import claimed, prepare_file, staged, whole_file
 from jaxmed.pipeline.predicting import write_predictions
+from jaxmed.pipeline.reporting import write_report
 from jaxmed.training import cache
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
@@ -162,6 +163,21 @@ def test_what_is_passed_on_holds_no_path_or_name(phantoms, tmp_path):
     files = [f for pattern in passed_on for f in (home / "run").glob(pattern) if f.is_file()]
     assert len(files) > 10
     assert [f.name for f in files if re.search(rb"Okonkwo|\.png", f.read_bytes())] == []
+
+
+def test_nor_does_what_is_made_from_a_run_of_format_1(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxmed.pipeline.pages.draw_cases", lambda *_: [])
+    run = shutil.copytree(RELEASED.parents[1] / "run-format-1", tmp_path / "run")
+    description = json.loads((run / "run.json").read_text())
+    description["settings"]["recipe"] = "/home/Okonkwo/recipe.py:pixels"
+    description["members"]["lvm"]["search"]["optimizer"] = r"C:\Okonkwo\search.py:Wolves"
+    description["data"]["options"]["labels"] = "/home/Okonkwo/labels.csv"
+    (run / "run.json").write_text(json.dumps(description))
+    jaxmed.evaluate(run, run / "predictions.csv", out=tmp_path / "external")
+    write_report([run], tmp_path / "report.html")
+    for name in ("external/evaluation.json", "external/report.html", "report.html"):
+        assert "recipe.py:pixels" in (text := (tmp_path / name).read_text())
+        assert "Okonkwo" not in text
 
 
 def test_only_fitting_needs_a_cache_that_it_can_write(

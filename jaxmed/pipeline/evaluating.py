@@ -61,7 +61,7 @@ def evaluate(
         if folder is not None:
             parts = {"test": rows, "left out": left_out}
             description = {
-                **description,
+                **records.without_paths(description),
                 "external": records.describe_data(dataset, options, parts),
             }
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)

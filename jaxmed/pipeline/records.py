@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import PureWindowsPath
 from typing import Any
 
 import jax
@@ -39,16 +39,30 @@ def describe(
         space = {name: {"type": type(d).__name__, **asdict(d)} for name, d in member.space.items()}
         curves = tuned[member.name].curves if member.name in tuned else {}
         sizes = {"sizes": usage.sizes(member.name)} if member.name in usage.members else {}
-        search = _without_folders(asdict(member.search))
-        members[member.name] = asdict(member) | {"space": space, "search": search} | sizes | curves
+        members[member.name] = asdict(member) | {"space": space} | sizes | curves
     parts = {f"fold {name}": rows for name, rows in folds.items()} or usage.parts
     tested_on = usage.split.tested_on or None
-    return {
-        "settings": _without_folders(vars(settings)),
+    description = {
+        "settings": vars(settings),
         "members": members,
         "data": describe_data(dataset, options, parts) | {"tested_on": tested_on},
         "device": jax.local_devices()[0].device_kind,
         "versions": library_versions(),
+    }
+    return without_paths(description)
+
+
+def without_paths(description: Mapping[str, Any]) -> dict[str, Any]:
+    """Make a run's description fit to be passed on. Format 1 has the paths of the user's files."""
+    members = {
+        name: member | {"search": _without_folders(member["search"])}
+        for name, member in description["members"].items()
+    }
+    return {
+        **description,
+        "settings": _without_folders(description["settings"]),
+        "members": members,
+        "data": description["data"] | {"options": _shareable(description["data"]["options"])},
     }
 
 
@@ -59,11 +73,7 @@ def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) ->
     content = [(d, *r[2:6]) for d, r in zip(dataset.digests, dataset.records, strict=True)]
     return {
         "images": len(dataset),
-        "options": {
-            name: value
-            for name, value in options.items()
-            if isinstance(value, str | bool | dict) and name != "labels"  # No array, and no path.
-        },
+        "options": _shareable(options),
         "grouped_by": dataset.grouped_by or None,
         "ungrouped": sum(not record.group for record in dataset.records),
         "fingerprint": hashlib.sha256(ascii(content).encode()).hexdigest(),
@@ -80,12 +90,16 @@ def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) ->
     }
 
 
+def _shareable(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out arrays, and the path of the sheet."""
+    plain = (name for name, value in options.items() if isinstance(value, str | int | dict))
+    return {name: options[name] for name in plain if name != "labels"}
+
+
 def _without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """``run.json`` is passed on, so it names a user's ``file.py:name`` without where that lies."""
-    return {
-        name: Path(value).name if isinstance(value, str) and is_reference(value) else value
-        for name, value in settings.items()
-    }
+    """Name a user's ``file.py:name`` without where that lies, on any system."""
+    references = {n: v for n, v in settings.items() if isinstance(v, str) and is_reference(v)}
+    return {**settings, **{name: PureWindowsPath(path).name for name, path in references.items()}}
 
 
 def library_versions() -> dict[str, str]:

@@ -12,6 +12,7 @@ from jaxmed.data import fold_text
 from jaxmed.errors import JaxmedError
 from jaxmed.evaluation import compare_with
 from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
+from jaxmed.pipeline.records import without_paths
 from jaxmed.pipeline.run_folder import read_report, read_rows
 from jaxmed.report import REPORT_START, Run, save_report
 
@@ -22,7 +23,10 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
     names = [folder.resolve().name for folder in folders]
     if len({*names}) < len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
-    runs = [_read(folder)._replace(name=name) for folder, name in zip(folders, names, strict=True)]
+    runs = [
+        run._replace(name=name, description=without_paths(run.description))
+        for run, name in zip(map(_read, folders), names, strict=True)
+    ]
     comparisons = _compare(runs, folders) if len(runs) > 1 else {}
     with whole_file(out) as draft:
         save_report(runs, draft, comparisons=comparisons)
