@@ -66,7 +66,8 @@ def test_overwriting_removes_only_what_the_run_wrote(tmp_path):
 
 def test_a_run_of_format_1_is_known_by_the_names_of_its_files(tmp_path):
     member, *_ = json.loads((RELEASED / "run.json").read_text())["members"]
-    figures = {f"figures/{name}.svg": "old" for name in ("curves-roc", f"training-{member}")}
+    names = ("curves-roc", f"training-{member}", f"confusion-{member}")
+    figures = {f"figures/{name}.svg": "old" for name in names}
     write(shutil.copytree(RELEASED, tmp_path / "run"), MINE | figures)
     save_run(tmp_path / "run", {"trials.csv": "new"})
     assert read(tmp_path / "run") == MINE | {"trials.csv": "new"}

@@ -13,7 +13,7 @@ from typing import Any
 
 _TESTED = (
     r"metrics\.json|(predictions|split)\.csv|(report|cases)\.html"
-    r"|figures/(confusion-(ensemble|by-patient)|curves-(roc|reliability)"
+    r"|figures/(confusion-(ensemble|by-patient|MEMBER)|curves-(roc|reliability)"
     r"|(member-confusion|training|search)-(MEMBER)(-autoencoder|-channels)?)\.svg"
 )
 _CHECKPOINT = (
