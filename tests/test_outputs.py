@@ -18,6 +18,7 @@ from jaxmed.pipeline.edits import is_untouched
 from jaxmed.pipeline.output import claimed, prepare_file, staged, whole_file
 from jaxmed.pipeline.predicting import write_predictions
 from jaxmed.pipeline.reporting import write_report
+from jaxmed.report import read_csv, save_csv
 from jaxmed.training import cache
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
@@ -158,6 +159,7 @@ def test_what_is_passed_on_holds_no_path_or_name(phantoms, tmp_path):
     (home / "search.py").write_text("from jaxmed.optim import GWO as Wolves")
     sheet = (home / phantoms.name).rename(home / "Okonkwo.csv")
     code = {"recipe": f"{home}/recipe.py:pixels", "optimizer": f"{home}/search.py:Wolves"}
+    save_csv(sheet, [row | {"fold": f"Okonkwo {row['patient']}"} for row in read_csv(sheet)])
     jaxmed.fit(home, labels=sheet, out=home / "run", **code)
     assert len(jaxmed.load(home / "run").predict([np.ones((9, 9), np.uint8)])) == 1
     passed_on = ["*.json", "report.html", "figures/*", "model/**/*"]

@@ -26,7 +26,7 @@ from jaxmed.pipeline.loading import load_members
 from jaxmed.pipeline.output import claimed, journal_folder, staged
 from jaxmed.pipeline.pages import save_pages
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.subgroups import find_subgroups
+from jaxmed.pipeline.subgroups import find_subgroups, number_lone_folds
 from jaxmed.pipeline.usage import Usage
 from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Member, Recipe
@@ -98,7 +98,7 @@ def fit(
     if idle := settings.idle():
         progress.note(f"This recipe has no use for {listing(idle)}.")
     with claimed(out, "run", overwrite) as folder, cache.capped():
-        dataset = read_dataset(data, progress, **options)
+        dataset = number_lone_folds(read_dataset(data, progress, **options))
         run = _Run.prepare(dataset, settings, weights, progress)
         place = folder and journal_folder(folder, "run")
         identity = identify(run.job, run.splits.values())

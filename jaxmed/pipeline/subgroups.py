@@ -1,11 +1,14 @@
-"""The subgroups of ``--by``. Their names go into files that are passed on, so none may identify."""
+"""Subgroups and folds. Their names go into files that are passed on, so none may identify."""
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from jaxmed.data import Dataset, fold_text
+from jaxmed.data.classes import class_order
+from jaxmed.data.weighing import determines
 from jaxmed.errors import JaxmedError
 
 BLANK, LONE = "(blank)", "(one patient each)"
@@ -45,6 +48,16 @@ def find_subgroups(dataset: Dataset) -> dict[str, np.ndarray]:
         names = {cell: cell if count > 1 else LONE for cell, count in patients.items()}
         subgroups[column] = np.array([names.get(cell, BLANK) for cell in cells])
     return subgroups
+
+
+def number_lone_folds(dataset: Dataset) -> Dataset:
+    """Number the given folds if each holds one patient, since they may be named after them."""
+    folds = [record.fold.casefold() for record in dataset.records]
+    if not all(folds) or not determines(folds, dataset.patients.tolist()):
+        return dataset
+    numbers = {fold: str(n) for n, fold in enumerate(sorted({*folds}, key=class_order), 1)}
+    records = [r._replace(fold=numbers[r.fold.casefold()]) for r in dataset.records]
+    return replace(dataset, records=records)
 
 
 def _objection(column: str, patients: Counter[str]) -> str:
