@@ -14,8 +14,11 @@ from jaxmed import JaxmedError
 from jaxmed.cli import main
 from jaxmed.locks import locked
 from jaxmed.models import load_trunk
+from jaxmed.pipeline.edits import is_untouched
 from jaxmed.pipeline.output import claimed, prepare_file, staged, whole_file
-from jaxmed.pipeline.predicting import is_untouched, write_predictions
+from jaxmed.pipeline.predicting import write_predictions
+from jaxmed.pipeline.reporting import write_report
+from jaxmed.report import read_csv, save_csv
 from jaxmed.training import cache
 from jaxmed.training.checkpoints import load_arrays, save_arrays
 
@@ -64,7 +67,8 @@ def test_overwriting_removes_only_what_the_run_wrote(tmp_path):
 
 def test_a_run_of_format_1_is_known_by_the_names_of_its_files(tmp_path):
     member, *_ = json.loads((RELEASED / "run.json").read_text())["members"]
-    figures = {f"figures/{name}.svg": "old" for name in ("curves-roc", f"training-{member}")}
+    names = ("curves-roc", f"training-{member}", f"confusion-{member}")
+    figures = {f"figures/{name}.svg": "old" for name in names}
     write(shutil.copytree(RELEASED, tmp_path / "run"), MINE | figures)
     save_run(tmp_path / "run", {"trials.csv": "new"})
     assert read(tmp_path / "run") == MINE | {"trials.csv": "new"}
@@ -155,12 +159,28 @@ def test_what_is_passed_on_holds_no_path_or_name(phantoms, tmp_path):
     (home / "search.py").write_text("from jaxmed.optim import GWO as Wolves")
     sheet = (home / phantoms.name).rename(home / "Okonkwo.csv")
     code = {"recipe": f"{home}/recipe.py:pixels", "optimizer": f"{home}/search.py:Wolves"}
+    save_csv(sheet, [row | {"fold": f"Okonkwo {row['patient']}"} for row in read_csv(sheet)])
     jaxmed.fit(home, labels=sheet, out=home / "run", **code)
     assert len(jaxmed.load(home / "run").predict([np.ones((9, 9), np.uint8)])) == 1
     passed_on = ["*.json", "report.html", "figures/*", "model/**/*"]
     files = [f for pattern in passed_on for f in (home / "run").glob(pattern) if f.is_file()]
     assert len(files) > 10
     assert [f.name for f in files if re.search(rb"Okonkwo|\.png", f.read_bytes())] == []
+
+
+def test_nor_does_what_is_made_from_a_run_of_format_1(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxmed.pipeline.pages.draw_cases", lambda *_: [])
+    run = shutil.copytree(RELEASED.parents[1] / "run-format-1", tmp_path / "run")
+    description = json.loads((run / "run.json").read_text())
+    description["settings"]["recipe"] = "/home/Okonkwo/recipe.py:pixels"
+    description["members"]["lvm"]["search"]["optimizer"] = r"C:\Okonkwo\search.py:Wolves"
+    description["data"]["options"]["labels"] = "/home/Okonkwo/labels.csv"
+    (run / "run.json").write_text(json.dumps(description))
+    jaxmed.evaluate(run, run / "predictions.csv", out=tmp_path / "external")
+    write_report([run], tmp_path / "report.html")
+    for name in ("external/evaluation.json", "external/report.html", "report.html"):
+        assert "recipe.py:pixels" in (text := (tmp_path / name).read_text())
+        assert "Okonkwo" not in text
 
 
 def test_only_fitting_needs_a_cache_that_it_can_write(

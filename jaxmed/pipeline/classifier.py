@@ -1,5 +1,6 @@
 """The ensemble as a scikit-learn estimator."""
 
+import functools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -91,7 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise JaxmedError(
                 f"no usable image has the label {listing(lost)}. {'; '.join(skipped)}"
             )
-        is_ungrouped = groups is None and not dataset.has_patients
+        is_ungrouped = groups is None and dataset.unit != "patient"
         for line in [*skipped, *[NO_GROUPS] * is_ungrouped]:
             warnings.warn(line, stacklevel=2)
         dataset = replace(dataset, classes=tuple(map(str, classes)))
@@ -152,7 +153,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.ensemble_
 
     def _answer(self, inputs: Inputs, progress: Progress | bool) -> Answers:
-        return self._fitted.answer(inputs.found, as_progress(progress))
+        warn = functools.partial(warnings.warn, stacklevel=4)  # At the line that asked to predict.
+        return self._fitted.answer(inputs.found, as_progress(progress), warn)
 
 
 def load(run: str | Path) -> Classifier:
