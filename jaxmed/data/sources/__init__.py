@@ -18,6 +18,7 @@ from jaxmed.data.sources.files import find_files, open_files
 from jaxmed.data.sources.labelling import label_folder, label_from_sheet
 from jaxmed.data.sources.manifest import list_manifest
 from jaxmed.data.sources.masks import skip_masks
+from jaxmed.data.sources.split_folders import split_by_folders
 from jaxmed.errors import JaxmedError, check_whole, listing
 
 # A path or "tfds:NAME"; images; or a tuple of images, labels and perhaps groups.
@@ -59,6 +60,8 @@ def list_labelled(data: Data, options: Options) -> Listing:
         raise JaxmedError(f"{data} is not a folder, a CSV, TSV or Excel manifest, or an .npz file")
     elif (found := _list_folder(_existing(data), training=True)).records:
         found = label_folder(found, _existing(data), options)
+    if found.rows:
+        split_by_folders(found)
     if options.strata and not all(record.strata for record in found.records):
         raise JaxmedError("--by needs a manifest or a sheet to take its column from")
     if options.group_pattern:

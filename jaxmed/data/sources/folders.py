@@ -10,6 +10,7 @@ from jaxmed.data import identifiers as words
 from jaxmed.data.groups import FOLDERS
 from jaxmed.data.record import Listing
 from jaxmed.data.sources.headings import split_named
+from jaxmed.data.sources.split_folders import is_split, split_mentioned
 from jaxmed.data.subjects import FEWEST_WORDS, is_count
 from jaxmed.data.weighing import DECISIVE, Reading, choose
 from jaxmed.errors import JaxmedError, listing
@@ -46,8 +47,10 @@ def read_layout(images: Listing, root: Path, class_level: int | None = None) -> 
         found.readings.append("The labels come from the files themselves.")
         return found
     if loose := [record.name for record, _, rest in pairs if len(rest) < (class_level or 1)]:
+        is_test = {split for _, split, rest in pairs if not rest} == {"test"}
         raise JaxmedError(
             f"{root} has images outside any class folder ({listing(loose, 3)}): {SHEET_ADVICE}"
+            + ", or if the test images have none, give the training folder as DATA" * is_test
         )
     if class_level:
         level, why = (
@@ -155,6 +158,10 @@ def _take_splits(
     for depth in range(max(map(len, places))):
         names = ["".join(place[depth : depth + 1]) for place in places]
         parts = {name: split_named(name) for name in {*names}}
+        mentions = {name: split_mentioned(name) for name in parts}
+        one_each = len({*mentions.values()} - {""}) == len(mentions)  # Not train_cats, train_dogs.
+        if one_each and is_split(mentions.values()) and not all(parts.values()):
+            parts = mentions
         splits = [parts[name] for name in names]
         if all(splits):
             return splits, [place[:depth] + place[depth + 1 :] for place in places]
