@@ -50,3 +50,48 @@ def test_an_unlabelled_test_folder_points_to_the_training_folder(tmp_path):
     write_pictures(tmp_path, ["train/a/1.png", "train/b/2.png", "test1/3.png"])
     with pytest.raises(JaxmedError, match="give the training folder as DATA"):
         read_dataset(tmp_path)
+
+
+def test_a_sheet_for_each_part_is_one_study(tmp_path):
+    rows = download(tmp_path, "images", "images")
+    write_sheet(tmp_path / "trainLabels.csv", "image,label", [*rows[:8], ("lost", "a")])
+    write_sheet(tmp_path / "test_labels.csv", "image,label", rows[8:])
+    dataset = read_dataset(tmp_path)
+    assert splits(dataset) == SPLIT
+    assert dataset.rows == {"read": 13, "used": 12, "skipped": 1}
+    assert [*dataset.skipped] == [("trainLabels.csv line 10", "a row with no images")]
+
+
+def test_a_sample_submission_has_no_labels(tmp_path):
+    rows = download(tmp_path)
+    write_sheet(tmp_path / "train.csv", "image,label", rows[:8])
+    write_sheet(tmp_path / "sampleSubmission.csv", "image,label", rows[8:])
+    assert len(read_dataset(tmp_path)) == 8
+
+
+@pytest.mark.parametrize("header", ["image,diagnosis,target", "image,Edema,Fracture"])
+def test_a_lesser_sheet_does_not_stand_in_for_the_main_one(header, tmp_path):
+    rows = download(tmp_path)
+    cells = [(*row, n % 3) for n, row in enumerate(rows[:8])]
+    write_sheet(tmp_path / "train.csv", header, cells)
+    write_sheet(tmp_path / "test.csv", "image,label", rows[8:])
+    with pytest.raises(JaxmedError, match=r"train.csv.*--label-column"):
+        read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_second_sheet_may_have_the_groups(is_named, tmp_path):
+    """As in ISIC 2019."""
+    rows = download(tmp_path, "images", "images")
+    sheet = write_sheet(tmp_path / "truth.csv", "image,label", rows)
+    lesions = [(name, f"L{n % 6}") for n, (name, _) in enumerate(rows)]
+    write_sheet(tmp_path / "metadata.csv", "image,lesion_id", lesions)
+    dataset = read_dataset(tmp_path, labels=sheet if is_named else None)
+    assert [record.group for record in dataset.records] == [lesion for _, lesion in lesions]
+
+
+def test_a_sheet_beside_class_folders_gives_the_split(tmp_path):
+    names = [f"{'ab'[n % 2]}/x{n:02}.png" for n in range(12)]
+    write_pictures(tmp_path, names)
+    write_sheet(tmp_path / "about.csv", "path,split", zip(names, SPLIT, strict=True))
+    assert splits(read_dataset(tmp_path)) == SPLIT
