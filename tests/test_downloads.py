@@ -1,5 +1,7 @@
 """Public sets as they are downloaded: split folders, several sheets and second copies."""
 
+import shutil
+
 import pytest
 from studies import write_pictures, write_sheet
 
@@ -95,3 +97,14 @@ def test_a_sheet_beside_class_folders_gives_the_split(tmp_path):
     write_pictures(tmp_path, names)
     write_sheet(tmp_path / "about.csv", "path,split", zip(names, SPLIT, strict=True))
     assert splits(read_dataset(tmp_path)) == SPLIT
+
+
+@pytest.mark.parametrize("template", ["{c}/{n}.png", "{s}/{c}/{n}.png", "90{p}7/{y}/{n}.png"])
+def test_a_copy_of_the_whole_inside_itself_is_skipped(template, tmp_path):
+    fields = [{"c": "ab"[n % 2], "y": n % 2, "p": n // 2, "s": s} for n, s in enumerate(SPLIT)]
+    write_pictures(tmp_path / "set", [template.format(n=n, **f) for n, f in enumerate(fields)])
+    alone = read_dataset(tmp_path / "set")
+    shutil.copytree(tmp_path / "set", tmp_path / "copy").rename(tmp_path / "set/again")
+    dataset = read_dataset(tmp_path / "set")
+    assert [r[1:] for r in dataset.records] == [r[1:] for r in alone.records]
+    assert len(dataset.skipped) == 12

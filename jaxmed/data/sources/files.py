@@ -1,6 +1,9 @@
 """Which files hold images, and which images each holds."""
 
+import bisect
+import filecmp
 import os
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -57,6 +60,37 @@ def open_files(files: Listing, *, training: bool, named: bool) -> Listing:
                 Omission(record.name, objection)
             )
     return found
+
+
+def skip_nested_copies(found: Listing) -> None:
+    """Skip a folder that repeats all that lies beside it, as many downloads have."""
+    sizes = Counter[str]()
+    for home, count in Counter(r.name.rpartition("/")[0] for r in found.records).items():
+        parts = home.split("/") if home else []
+        for depth in range(len(parts) + 1):
+            sizes["".join(f"{part}/" for part in parts[:depth])] += count
+    files = {record.name: record.path for record in found.records}
+    names = sorted(files)
+
+    def is_copy(name: str, original: str) -> bool:
+        one, other = files[name], files.get(original)
+        if not (isinstance(one, Path) and isinstance(other, Path)):
+            return False
+        try:
+            return filecmp.cmp(one, other, shallow=False)
+        except OSError:  # The survey will name it, with its cause.
+            return False
+
+    copies = set[str]()
+    for folder, size in sizes.items():
+        parent = folder[: folder.rfind("/", 0, -1) + 1]
+        if 2 * size == sizes[parent]:
+            start = bisect.bisect_left(names, folder)
+            inside = names[start : start + size]
+            if all(is_copy(name, parent + name.removeprefix(folder)) for name in inside):
+                copies.update(inside)
+    if copies:
+        found.skip("a second copy of the folders beside it", lambda record: record.name in copies)
 
 
 def _open_file(record: Record, training: bool) -> tuple[list[Record], str]:

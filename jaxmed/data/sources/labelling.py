@@ -10,7 +10,7 @@ from jaxmed.data.identifiers import FEWEST_SUBJECTS
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing
 from jaxmed.data.sources.export import UnrelatedSheetError, join_sheet
-from jaxmed.data.sources.files import SHEET
+from jaxmed.data.sources.files import SHEET, skip_nested_copies
 from jaxmed.data.sources.folders import read_layout
 from jaxmed.data.sources.headings import field_named
 from jaxmed.data.sources.split_folders import is_split, split_mentioned
@@ -38,6 +38,7 @@ def label_folder(images: Listing, folder: Path, options: Options) -> Listing:
 
     A sheet that agrees with the folders is no rival to them, and gives the patients if it has any.
     """
+    skip_nested_copies(images)
     sheets, faulty, unread = _join_sheets(images, folder, options)
     faults = [*faulty.values()]
     offers = [_weigh(name, sheet, images, folder) for name, sheet in sheets.items()]
