@@ -108,3 +108,14 @@ def test_a_copy_of_the_whole_inside_itself_is_skipped(template, tmp_path):
     dataset = read_dataset(tmp_path / "set")
     assert [r[1:] for r in dataset.records] == [r[1:] for r in alone.records]
     assert len(dataset.skipped) == 12
+
+
+def test_subtypes_are_a_question_and_no_patients(tmp_path):
+    """As in LC25000."""
+    kinds = [(organ, kind) for organ in ("colon", "lung") for kind in ("aca", "n")]
+    write_pictures(tmp_path, [f"{o}_sets/{o}_{k}/{n}.png" for o, k in kinds for n in range(3)])
+    with pytest.raises(JaxmedError, match="--class-level 1 or --class-level 2"):
+        read_dataset(tmp_path)
+    for level, classes in (1, 2), (2, 4):
+        dataset = read_dataset(tmp_path, class_level=level)
+        assert (len(dataset.classes), dataset.unit) == (classes, "image")

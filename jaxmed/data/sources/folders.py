@@ -61,10 +61,13 @@ def read_layout(images: Listing, root: Path, class_level: int | None = None) -> 
         level, why = _choose_level([rest for *_, rest in pairs], root)
     found.readings.append(why)
     above = [at for at in range(level) if not _are_portions({rest[at] for *_, rest in pairs})]
+    rests = [*{rest for *_, rest in pairs}]
+    above = [at for at in above if not _are_subtypes(rests, at + 1)]
+    below = level + 1 + _are_subtypes(rests, level + 1)
     found.grouped_by = FOLDERS
     for record, split, rest in pairs:
         label = rest[level].strip()
-        group = rest[above[0]] if above else "".join(rest[level + 1 : level + 2])
+        group = rest[above[0]] if above else "".join(rest[below : below + 1])
         if not group and "CROPPED" in record.name and (cell := SIPAKMED_CELL.search(record.name)):
             group = f"{label}/{cell[1]}"  # The numbers start again in each class.
             found.grouped_by, found.unit = "the source image that starts each cell's name", "group"
@@ -82,7 +85,8 @@ def _choose_level(places: Sequence[Folders], root: Path) -> tuple[int, str]:
             sizes[place[level]] += count
         weight = _class_likeness({*sizes}, above=len({place[:level] for place in counts}))
         recurs = len({place[: level + 1] for place in counts}) > 1.3 * len(sizes)
-        if level and not (len(sizes) > 1 and (recurs or not any(r.weight for r in readings))):
+        is_rival = recurs or _are_subtypes([*counts], level) or not any(r.weight for r in readings)
+        if level and not (len(sizes) > 1 and is_rival):
             continue
         evidence = f"{len(sizes)} classes: " + listing(
             (f"{n} of {name!r}" for name, n in sizes.items()), 3
@@ -121,6 +125,20 @@ def _class_likeness(names: set[str], above: int) -> float:
     if are_named or are_long or (are_many and (are_numbered or not is_top)):
         return 1 / DECISIVE if is_top else 1 / DECISIVE**2
     return 1 if is_top or not are_numbered or above >= words.FEWEST_SUBJECTS else 1 / DECISIVE
+
+
+def _are_subtypes(places: Sequence[Folders], level: int) -> bool:
+    """Say whether a level's few folders are named after those above, as ``lung/lung_scc`` is."""
+    pairs = {place[level - 1 : level + 1] for place in places}
+    if not level or len(pairs) >= FEWEST_WORDS or any(len(pair) < 2 for pair in pairs):
+        return False
+    return all(
+        _words(parent) & _words(name) and not re.search(r"\d", name) for parent, name in pairs
+    )
+
+
+def _words(name: str) -> set[str]:
+    return {*re.findall(r"[^\W\d_]{3,}", name.casefold())}
 
 
 def _are_portions(names: set[str]) -> bool:
