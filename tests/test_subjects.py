@@ -223,3 +223,16 @@ def test_a_split_by_study_is_called_that(tmp_path):
 def test_predictions_are_pooled_by_the_patients_in_the_names(tmp_path):
     write_pictures(tmp_path, [f"{p}_{eye}.png" for p in range(20, 26) for eye in ("left", "right")])
     assert name_patients(list_images(tmp_path)) == [str(20 + n // 2) for n in range(12)]
+
+
+def test_a_split_and_a_class_in_the_name_are_no_subject():
+    """As in Kaggle's brain tumour set."""
+    classes = ("glioma", "meningioma", "notumor", "pituitary")
+    rows = [
+        (f"{c}/{part}-{c[:2]}{batch}_{n:04}.jpg", c)
+        for c in classes
+        for part in ("Tr", "Te")
+        for batch, numbers in (("Tr", range(10)), ("", range(10, 40)))
+        for n in numbers
+    ]
+    assert find_subjects(*zip(*rows, strict=True)) is None

@@ -39,6 +39,7 @@ _NOT_A_SUBJECT = re.compile(
     rf"(?:\D*[\W_])?(?:{words.INDEX}|{_SETTING})[\W_]?(?:\d+|[a-z])|{words.VIEW}|t[12]\w{{0,2}}"
     rf"|\d+x|{_DATE.pattern}"
 )
+_SPLIT_WORD = re.compile(r"\b(tr|te|ts|train|training|val|valid|test|testing|aug)\b ?")
 _TOKEN, _PIECE = re.compile(r"[^\W_]+"), re.compile(r"\D*\d+|\D+")
 
 
@@ -143,7 +144,8 @@ class _Names:
             if keys := self._keys([own[: at[nth] + 1] if at[nth:] else [] for own, at in pairs]):
                 yield Subjects(keys, "group", "a number that the file names share")
         starts = [" ".join(own[: at[0]] if at else own) for own, at in pairs]
-        if _are_people(starts, self.labels) and self.are_shared(starts):
+        own_words = [_SPLIT_WORD.sub("", start).strip() for start in starts]  # Not Tr-gl and Te-gl.
+        if _are_people(own_words, self.labels) and self.are_shared(starts):
             yield Subjects(starts, "group", "the words that start the file names")
 
     def _keys(self, starts: list[list[str]]) -> list[str]:
