@@ -119,3 +119,13 @@ def test_subtypes_are_a_question_and_no_patients(tmp_path):
     for level, classes in (1, 2), (2, 4):
         dataset = read_dataset(tmp_path, class_level=level)
         assert (len(dataset.classes), dataset.unit) == (classes, "image")
+
+
+def test_one_option_leaves_out_every_list_of_findings(tmp_path):
+    """As ChestX-ray14 needs."""
+    labels = ["a", "b", "a|b", "b|a"] * 3
+    rows = [(name, label) for (name, _), label in zip(download(tmp_path), labels, strict=True)]
+    sheet = write_sheet(tmp_path / "list.csv", "image,label", rows)
+    with pytest.raises(JaxmedError, match=r"out with --rename '\*\|\*='"):
+        read_dataset(sheet)
+    assert read_dataset(sheet, rename={"*|*": ""}).classes == ("a", "b")

@@ -48,9 +48,11 @@ def settle_labels(found: Listing, rename: Mapping[str, str]) -> None:
     for label in [label for label in counts if label not in renamed]:
         if doubt := _doubt(label, counts):
             line = next(record.line for record in found.records if record.label == label)
+            mark = next((m for m in "|;" if m in label), "")  # There may be hundreds of such lists.
+            unwanted = f"*{mark}*" if mark else label
             raise JaxmedError(
                 f"the label {label}{line and f' on line {line}'} {doubt}: leave those images out"
-                f" with --rename {quote(f'{label}=')}, or keep the class with"
+                f" with --rename {quote(f'{unwanted}=')}, or keep the class with"
                 f" --rename {quote(f'{label}={label}')}"
             )
     spellings: dict[str, str] = {}
