@@ -10,6 +10,7 @@ from jaxmed.data import identifiers as words
 from jaxmed.data.groups import FOLDERS
 from jaxmed.data.record import Listing
 from jaxmed.data.sources.headings import split_named
+from jaxmed.data.sources.split_folders import is_split, split_mentioned
 from jaxmed.data.subjects import FEWEST_WORDS, is_count
 from jaxmed.data.weighing import DECISIVE, Reading, choose
 from jaxmed.errors import JaxmedError, listing
@@ -46,8 +47,10 @@ def read_layout(images: Listing, root: Path, class_level: int | None = None) -> 
         found.readings.append("The labels come from the files themselves.")
         return found
     if loose := [record.name for record, _, rest in pairs if len(rest) < (class_level or 1)]:
+        is_test = {split for _, split, rest in pairs if not rest} == {"test"}
         raise JaxmedError(
             f"{root} has images outside any class folder ({listing(loose, 3)}): {SHEET_ADVICE}"
+            + ", or if the test images have none, give the training folder as DATA" * is_test
         )
     if class_level:
         level, why = (
@@ -58,10 +61,13 @@ def read_layout(images: Listing, root: Path, class_level: int | None = None) -> 
         level, why = _choose_level([rest for *_, rest in pairs], root)
     found.readings.append(why)
     above = [at for at in range(level) if not _are_portions({rest[at] for *_, rest in pairs})]
+    rests = [*{rest for *_, rest in pairs}]
+    above = [at for at in above if not _are_subtypes(rests, at + 1)]
+    below = level + 1 + _are_subtypes(rests, level + 1)
     found.grouped_by = FOLDERS
     for record, split, rest in pairs:
         label = rest[level].strip()
-        group = rest[above[0]] if above else "".join(rest[level + 1 : level + 2])
+        group = rest[above[0]] if above else "".join(rest[below : below + 1])
         if not group and "CROPPED" in record.name and (cell := SIPAKMED_CELL.search(record.name)):
             group = f"{label}/{cell[1]}"  # The numbers start again in each class.
             found.grouped_by, found.unit = "the source image that starts each cell's name", "group"
@@ -79,7 +85,8 @@ def _choose_level(places: Sequence[Folders], root: Path) -> tuple[int, str]:
             sizes[place[level]] += count
         weight = _class_likeness({*sizes}, above=len({place[:level] for place in counts}))
         recurs = len({place[: level + 1] for place in counts}) > 1.3 * len(sizes)
-        if level and not (len(sizes) > 1 and (recurs or not any(r.weight for r in readings))):
+        is_rival = recurs or _are_subtypes([*counts], level) or not any(r.weight for r in readings)
+        if level and not (len(sizes) > 1 and is_rival):
             continue
         evidence = f"{len(sizes)} classes: " + listing(
             (f"{n} of {name!r}" for name, n in sizes.items()), 3
@@ -120,6 +127,20 @@ def _class_likeness(names: set[str], above: int) -> float:
     return 1 if is_top or not are_numbered or above >= words.FEWEST_SUBJECTS else 1 / DECISIVE
 
 
+def _are_subtypes(places: Sequence[Folders], level: int) -> bool:
+    """Say whether a level's few folders are named after those above, as ``lung/lung_scc`` is."""
+    pairs = {place[level - 1 : level + 1] for place in places}
+    if not level or len(pairs) >= FEWEST_WORDS or any(len(pair) < 2 for pair in pairs):
+        return False
+    return all(
+        _words(parent) & _words(name) and not re.search(r"\d", name) for parent, name in pairs
+    )
+
+
+def _words(name: str) -> set[str]:
+    return {*re.findall(r"[^\W\d_]{3,}", name.casefold())}
+
+
 def _are_portions(names: set[str]) -> bool:
     return len(names) > 1 and all(PORTION.fullmatch(name.casefold()) for name in names)
 
@@ -155,6 +176,10 @@ def _take_splits(
     for depth in range(max(map(len, places))):
         names = ["".join(place[depth : depth + 1]) for place in places]
         parts = {name: split_named(name) for name in {*names}}
+        mentions = {name: split_mentioned(name) for name in parts}
+        one_each = len({*mentions.values()} - {""}) == len(mentions)  # Not train_cats, train_dogs.
+        if one_each and is_split(mentions.values()) and not all(parts.values()):
+            parts = mentions
         splits = [parts[name] for name in names]
         if all(splits):
             return splits, [place[:depth] + place[depth + 1 :] for place in places]
