@@ -155,7 +155,7 @@ def race(name: str, given: argparse.Namespace, folder: Path) -> None:
         "repeats": REPEATS,
     }
     (folder / "job.json").write_text(json.dumps(job))
-    for way in ("one at a time", "vmapped") if given.peers else ():
+    for way in ("one at a time", "captured", "compiled") if given.peers else ():
         command = given.peers, PEERS / "torch_population.py", folder, way
         try:
             theirs = run(*command, timeout=min(DEADLINE - time.monotonic(), 180))
@@ -164,7 +164,8 @@ def race(name: str, given: argparse.Namespace, folder: Path) -> None:
             FAILED.append(f"PyTorch, {way}")
             continue
         show(f"PyTorch, {way}", theirs["seconds"])
-        print(f"  ratio {ratio(theirs['seconds'][1:], seconds[1:])}")
+        warm = ratio(theirs["seconds"][1:], seconds[1:])
+        print(f"  ratio {theirs['seconds'][0] / seconds[0]:.2f}× on the first run, then {warm}")
         require("their losses", theirs["losses"], losses, 0.1 if job["mixed"] else 0.02)
 
 

@@ -1,9 +1,11 @@
 """A population in PyTorch: one candidate at a time, or under ``torch.func.vmap``.
 
-The vmapped side has the same groups as jaxmed's, padded with zeros. On a GPU its step is compiled,
-with CUDA graphs.
+A vmapped group is padded with zeros, and on a GPU its step runs as a CUDA graph. ``captured``
+records the step as it is, which is quick, so it has the same groups as jaxmed's. ``compiled`` first
+fuses the step, which is slow, so it has one group for each batch size.
 """
 
+import functools
 import json
 import sys
 import time
@@ -15,12 +17,12 @@ import torch
 from torch.nn import functional
 from torch_networks import Weights, adam, descend, logits, own_layout
 
-FOLDER = Path(sys.argv[1])
+FOLDER, WAY = Path(sys.argv[1]), sys.argv[2]
 JOB = json.loads((FOLDER / "job.json").read_text())
 DEVICE = "cuda" if JOB["on_gpu"] else "cpu"
 DTYPE = torch.bfloat16 if JOB["mixed"] else torch.float32
 torch.set_float32_matmul_precision("high" if JOB["on_gpu"] else "highest")  # As JAX has it.
-torch.backends.cudnn.benchmark = True
+torch.backends.cudnn.benchmark = WAY != "one at a time"  # There, every shape is new.
 torch.compiler.config.recompile_limit = 64
 
 
@@ -70,6 +72,18 @@ def step(
         weights -= rates.view(-1, *[1] * (move.ndim - 1)) * move
 
 
+def captured(work: Callable[[], None]) -> Callable[[], None]:
+    """Run once on a side stream, as capturing needs, and then record a graph."""
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        work()
+    torch.cuda.current_stream().wait_stream(side)
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay
+
+
 def together(group: list[int]) -> Callable[[], list[float]]:
     """Keep the group's tensors in place between runs, as CUDA graphs need."""
     start = {}
@@ -81,37 +95,41 @@ def together(group: list[int]) -> Callable[[], list[float]]:
     state = [{name: torch.zeros_like(tensor) for name, tensor in start.items()} for _ in range(3)]
     rates = torch.tensor([JOB["rates"][number] for number in group], device=DEVICE)
     count = torch.zeros((), device=DEVICE)
-    advance = step
-    if JOB["on_gpu"]:
-        for tensor in [
-            count,
-            rates,
-            *DATA.values(),
-            *(tensor for part in state for tensor in part.values()),
-        ]:
+    batch = JOB["batch_sizes"][group[0]]
+    static_rows = torch.zeros(batch, dtype=torch.int64, device=DEVICE)
+    arguments = state, rates, count, static_rows
+    advance = functools.partial(step, *arguments)
+    if JOB["on_gpu"] and WAY == "captured":
+        advance = captured(advance)
+    elif JOB["on_gpu"]:
+        moving = (tensor for part in state for tensor in part.values())
+        for tensor in [count, rates, static_rows, *DATA.values(), *moving]:
             torch._dynamo.mark_static_address(tensor)
-        advance = torch.compile(step, mode="reduce-overhead", dynamic=False)
+        compiled = torch.compile(step, mode="reduce-overhead", dynamic=False)
+        advance = functools.partial(compiled, *arguments)
 
     def train() -> list[float]:
         count.zero_()
         for name, tensor in start.items():
             for part, value in zip(state, (tensor, 0 * tensor, 0 * tensor), strict=True):
                 part[name].copy_(value)
-        for rows in batches(JOB["batch_sizes"][group[0]]):
-            advance(state, rates, count, rows)
+        for rows in batches(batch):
+            static_rows.copy_(rows)
+            advance()
         return torch.func.vmap(validate)(state[0]).tolist()
 
     return train
 
 
-if sys.argv[2] == "vmapped":
-    order, trainings = sum(JOB["groups"], []), [*map(together, JOB["groups"])]  # noqa: RUF017
-else:
-    order = range(len(STARTS))
+order, seconds, began = [*range(len(STARTS))], [], time.perf_counter()
+if WAY == "one at a time":
     trainings = [lambda: [*map(alone, order)]]
-seconds = []
+else:
+    by_batch = [[n for n in order if JOB["batch_sizes"][n] == b] for b in {*JOB["batch_sizes"]}]
+    groups = JOB["groups"] if WAY == "captured" else by_batch
+    order, trainings = [n for group in groups for n in group], [*map(together, groups)]
 for _ in range(1 + JOB["repeats"]):
-    began = time.perf_counter()
     losses = [loss for train in trainings for loss in train()]
     seconds.append(time.perf_counter() - began)
+    began = time.perf_counter()
 print(json.dumps({"seconds": seconds, "losses": np.array(losses)[np.argsort(order)].tolist()}))
