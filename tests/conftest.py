@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,9 @@ from jaxmed.pipeline.settings import Settings
 from jaxmed.recipes.woaenet import woaenet
 from jaxmed.search import Choice, Integer, Search
 from jaxmed.training import Stage
+
+collect_ignore = ["absent_gpu.py", "check_gpu.py"]  # `make gpu-check` runs them, by themselves.
+gc.set_threshold(200_000)  # As the command does: tracing makes many objects, and little garbage.
 
 # The programs here are tiny, so optimising them would take longer than running them.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
@@ -30,7 +34,11 @@ def real_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """Each worker has its own features, and they all share their compiled programs."""
     os.environ["JAXMED_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.getbasetemp().parent))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 
 
 @pytest.fixture(scope="session")

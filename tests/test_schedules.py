@@ -6,38 +6,20 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
-from test_trainer import KEY, STAGES, make_trainer, population, train_alone
+from test_trainer import KEY, STAGES, make_trainer, population
 
 from jaxmed import hardware
 from jaxmed.models import NETWORKS, convolution
 from jaxmed.training import (
     Candidate,
     Examples,
-    Stage,
     Trainer,
     Vmapped,
     memory,
-    step,
 )
 from jaxmed.training.chunk import Task, padding_share
 from jaxmed.training.family import Family
 from jaxmed.training.schedules import is_mixed
-
-
-def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch):
-    """A GPU waits on the host at every turn of a ``while``, and at every ``cond``."""
-    programs, train = [], step.train
-    monkeypatch.setattr(
-        step, "train", lambda *a: programs.append(train.trace(*a).jaxpr) or train(*a)
-    )
-    trainer = make_trainer("mgwo-cnn", Vmapped(form="products"), precision="mixed")
-    for position, outcome in enumerate(trainer.fit(population("mgwo-cnn"), [Stage(1)])):
-        exact = train_alone("mgwo-cnn", position)[0][0].validation_loss
-        assert outcome.fitness == pytest.approx(exact, rel=0.05)
-        assert {weights.dtype.name for weights in outcome.weights.values()} == {"float32"}
-    text = str(programs[0])
-    assert re.search(r"bf16\[[\d,]+\] = dot_general", text)
-    assert not re.search(r"= (while|cond)\[", text)
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -144,14 +144,10 @@ def test_a_merged_cell_labels_every_row_that_it_spans(root):
     assert summary(read_dataset(root / "list.xlsx"))[0] == EVEN
 
 
-@pytest.mark.parametrize(
-    ("column", "message"),
-    [("Surname", "names no patient or file"), ("bed", "most values of 'bed' belong to just one")],
-)
-def test_by_says_which_rule_a_column_breaks(column, message, root):
-    file = manifest(root, "label,Surname,bed", lambda n: ("ab"[n % 2], "xy"[n % 2], n))
-    with pytest.raises(JaxmedError, match=message):
-        read_dataset(file, by=column)
+def test_by_refuses_a_column_of_patients(root):
+    file = manifest(root, "label,patient,MRN", lambda n: ("ab"[n % 2], n, n))
+    with pytest.raises(JaxmedError, match="names no patient or file, not 'MRN'"):
+        read_dataset(file, by="MRN")
 
 
 def test_by_counts_the_values_of_a_column_that_has_too_many(tmp_path):

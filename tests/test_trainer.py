@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from dataclasses import replace
 
 import jax
@@ -23,6 +24,7 @@ from jaxmed.training import (
     Trainer,
     Vmapped,
     draw_epoch,
+    step,
 )
 
 KEY = jax.random.key(7)
@@ -288,3 +290,19 @@ def test_a_candidate_above_the_bar_stops_and_the_rest_are_untouched():
         status, epoch = ("stopped", 0) if losses[position] > bar else ("ok", 1)
         expected = train_alone("dense-head", position)[epoch][0].validation_loss
         assert (outcome.status, outcome.fitness) == (status, pytest.approx(expected, rel=1e-4))
+
+
+def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch):
+    """A GPU waits on the host at every turn of a ``while``, and at every ``cond``."""
+    programs, train = [], step.train
+    monkeypatch.setattr(
+        step, "train", lambda *a: programs.append(train.trace(*a).jaxpr) or train(*a)
+    )
+    trainer = make_trainer("mgwo-cnn", Vmapped(form="products"), precision="mixed")
+    for position, outcome in enumerate(trainer.fit(population("mgwo-cnn"), [Stage(1)])):
+        exact = train_alone("mgwo-cnn", position)[0][0].validation_loss
+        assert outcome.fitness == pytest.approx(exact, rel=0.05)
+        assert {weights.dtype.name for weights in outcome.weights.values()} == {"float32"}
+    text = str(programs[0])
+    assert re.search(r"bf16\[[\d,]+\] = dot_general", text)
+    assert not re.search(r"= (while|cond)\[", text)

@@ -47,7 +47,7 @@ class Scale:
     @classmethod
     def learn(cls, training: Sequence[Levels]) -> "Scale":
         """Learn from the levels of the training scans. It sees no labels."""
-        ranges = np.array([(levels.low, levels.high) for levels in training], float)
+        ranges = np.array(sorted((levels.low, levels.high) for levels in training), float)
         if not ranges.size or not np.ptp(ranges):
             return cls()
         bottom, top = ranges.min(), ranges.max()

@@ -153,11 +153,13 @@ def _channels_last(tensor: np.ndarray) -> np.ndarray:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     repository = TRUNKS[name].repository
     if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str):
         return Path(cached)
+    # Mirrors advise a timeout of decades, which overflows when httpcore2 2.19 opens a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     try:
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except Exception as error:  # The hub passes on its HTTP client's own errors.

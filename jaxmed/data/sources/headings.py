@@ -33,9 +33,6 @@ _UNITS = {
     "slide": rf"(slide|wsi)({_ID})",
     "lesion": r"lesion(id|uid|code)",
 }
-_PERSONAL = re.compile(
-    r"(sur|fore|first|last|middle|family|given|full|maiden)?name|initials|dob|.*birth.*|address"
-)
 
 
 def plain(heading: str) -> str:
@@ -73,8 +70,3 @@ def field_named(heading: str) -> str:
     }
     fields = (field for field, headings in usual.items() if plain(heading) in headings)
     return next(fields, "group" if unit_named(heading) else "")
-
-
-def is_personal(heading: str) -> bool:
-    """Say whether a column would identify someone."""
-    return unit_named(heading) not in ("", "group") or bool(_PERSONAL.fullmatch(plain(heading)))

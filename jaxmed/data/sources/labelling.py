@@ -62,7 +62,7 @@ def label_folder(images: Listing, folder: Path, options: Options) -> Listing:
     classes = len({*labels.values()})
     if not options.class_level:
         is_overruled = options.label_column or classes < 2
-        if better := [o for o in offers if is_overruled or _are_patients(labels, o.answer)]:
+        if better := [o for o in offers if is_overruled or _are_no_classes(labels, o.answer)]:
             return take(better)
         if doubts := (faults if not offers else []) + (unread if classes < 2 else []):
             raise JaxmedError(f"{doubts[0]}. To use only the folders, give --class-level 1")
@@ -193,10 +193,11 @@ def _contradicts(sheet: Listing, labels: dict[str, str]) -> bool:
     return not (is_merged or determines(theirs, ours))
 
 
-def _are_patients(labels: dict[str, str], sheet: Listing) -> bool:
-    """Say whether the folders are a sheet's groups, or many numbered ones to each class."""
+def _are_no_classes(labels: dict[str, str], sheet: Listing) -> bool:
+    """Say whether the folders are a sheet's groups or split, or many numbered ones a class."""
     folders = [labels[record.name] for record in sheet.records]
-    if all(sheet.groups) and same_partition(sheet.groups, folders):
+    splits = [record.split for record in sheet.records]
+    if any(all(parts) and same_partition(parts, folders) for parts in (sheet.groups, splits)):
         return True
     names, classes = {*folders}, {record.label for record in sheet.records}
     are_numbered = all(could_be_subject(name) and re.search(r"\d", name) for name in names)

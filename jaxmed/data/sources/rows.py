@@ -1,16 +1,14 @@
 """What each row of a table says of its image or its patient."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from jaxmed.data.classes import FORMULA_ERROR, fold_text
-from jaxmed.data.identifiers import FEWEST_SUBJECTS
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Record
 from jaxmed.data.sources.columns import UNKNOWN, find_groups, find_labels, find_split
-from jaxmed.data.sources.headings import FOLD_HEADINGS, is_personal, split_named, unit_named
+from jaxmed.data.sources.headings import FOLD_HEADINGS, split_named, unit_named
 from jaxmed.data.sources.table import Table
 from jaxmed.errors import JaxmedError, listing
 
@@ -62,7 +60,7 @@ def read_rows(
     if fold and training:  # Held-out rows need none.
         trains = [need and part in ("", "train") for need, part in zip(needed, splits, strict=True)]
         folds = _identifiers(table, fold, trains)
-    strata = _strata(table, options.strata, {path_column, group}, groups)
+    strata = _strata(table, options.strata, {path_column, group})
     rows = zip(
         paths, labels or blank, groups, folds, splits, blank, strata, table.lines, strict=True
     )
@@ -104,26 +102,17 @@ def _splits(table: Table, heading: str, needed: Sequence[bool]) -> list[str]:
     return [parts[cell] for cell in cells]
 
 
-def _strata(
-    table: Table, names: Sequence[str], private: set[str | None], groups: Sequence[str]
-) -> list[tuple[str, ...]]:
+def _strata(table: Table, names: Sequence[str], private: set[str | None]) -> list[tuple[str, ...]]:
     """Return each row's cells under the headings of ``--by``, in one spelling."""
     columns = []
-    owners = [group or line for group, line in zip(groups, table.lines, strict=True)]
     for heading in map(table.heading, names):
         spellings: dict[str, str] = {}
         columns.append([spellings.setdefault(fold_text(cell), cell) for cell in table[heading]])
-        if heading in private or is_personal(heading):
+        if heading in private or unit_named(heading) not in ("", "group"):
             raise JaxmedError(f"--by takes a column that names no patient or file, not {heading!r}")
         if len(spellings) > MOST_STRATA:
             raise JaxmedError(
                 f"--by takes a column of at most {MOST_STRATA} values, and {heading!r} has"
                 f" {len(spellings)}: add a column that divides it into bands"
-            )
-        holders = Counter(cell for cell, _ in {*zip(columns[-1], owners, strict=True)})
-        if [*holders.values()].count(1) >= max(FEWEST_SUBJECTS, 0.8 * len(holders)):
-            raise JaxmedError(
-                f"--by takes a column that names no patient, and most values of {heading!r} belong"
-                " to just one"
             )
     return [*zip(*columns, strict=True)] or [()] * len(table.lines)
