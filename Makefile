@@ -14,7 +14,8 @@ manual: $(VENV)/installed
 	$(BIN)/pytest --numprocesses 2 tests/check_manual.py
 
 gpu-check: $(VENV)/cuda/installed
-	PYTHONPATH=$(VENV)/cuda $(BIN)/pytest --noconftest --numprocesses 2 --max-worker-restart 99 tests/check_gpu.py
+	MALLOC_ARENA_MAX=2 PYTHONPATH=$(VENV)/cuda \
+	$(BIN)/pytest --noconftest --numprocesses 2 --max-worker-restart 99 tests/check_gpu.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

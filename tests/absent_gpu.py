@@ -122,7 +122,7 @@ def _jit(function, real=jax.jit, **options):
         return jitted
 
     def call(*arguments, **keywords):
-        if jax.core.trace_ctx.is_top_level():
+        if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((arguments, keywords))):
             Program(jitted).compile(*arguments, **keywords)
         return jitted(*arguments, **keywords)
 

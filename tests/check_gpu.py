@@ -125,7 +125,9 @@ def test_an_optimizer(optimizer, called):
 
     side = jax.numpy.ones(5)
     hardware.program(search)(Driver.create(optimizer, -side, side, 12, 3), jax.random.key(0))
-    jaxmed.compare([optimizer], problems=["F1"], runs=2, evaluations=24, population=12)
+    jaxmed.compare(
+        sorted({optimizer, "woa"}), problems=["F1"], runs=2, evaluations=24, population=12
+    )
     assert called >= {"search", "_scatter", "_step"}
 
 
