@@ -13,7 +13,7 @@ from jaxmed.data.sources.export import UnrelatedSheetError, join_sheet
 from jaxmed.data.sources.files import SHEET, skip_nested_copies
 from jaxmed.data.sources.folders import read_layout
 from jaxmed.data.sources.headings import field_named
-from jaxmed.data.sources.split_folders import is_split, split_mentioned
+from jaxmed.data.sources.split_folders import is_split, split_by_folders, split_mentioned
 from jaxmed.data.sources.table import read_table
 from jaxmed.data.subjects import FEWEST_WORDS, could_be_subject
 from jaxmed.data.weighing import Reading, choose, determines, same_partition
@@ -196,7 +196,8 @@ def _contradicts(sheet: Listing, labels: dict[str, str]) -> bool:
 def _are_no_classes(labels: dict[str, str], sheet: Listing) -> bool:
     """Say whether the folders are a sheet's groups or split, or many numbered ones a class."""
     folders = [labels[record.name] for record in sheet.records]
-    splits = [record.split for record in sheet.records]
+    split_by_folders(parted := replace(sheet, readings=[]))
+    splits = [record.split for record in parted.records]
     if any(all(parts) and same_partition(parts, folders) for parts in (sheet.groups, splits)):
         return True
     names, classes = {*folders}, {record.label for record in sheet.records}
