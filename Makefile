@@ -15,7 +15,8 @@ manual: $(VENV)/installed
 
 gpu-check: $(VENV)/cuda/installed
 	MALLOC_ARENA_MAX=2 PYTHONPATH=$(VENV)/cuda \
-	$(BIN)/pytest --noconftest --numprocesses 2 --max-worker-restart 99 tests/check_gpu.py
+	$(BIN)/pytest --noconftest --capture sys --numprocesses 2 --max-worker-restart 99 \
+		tests/check_gpu.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
