@@ -113,7 +113,10 @@ def test_a_sheet_that_contradicts_the_folders_is_a_question(tmp_path):
 
 @pytest.mark.parametrize(
     "template",
-    ["Patient_{p:02}/{i}.png", "{p:04}/{i}/1.png", "P{p:03}_{i}.png", "mri_{p:03}_slice{i}.png"],
+    [
+        *("Patient_{p:02}/{i}.png", "{p:04}/{i}/1.png", "Case {p}/{i}.png", "S{p:03}/{n}.png"),
+        *("P{p:03}_{i}.png", "mri_{p:03}_slice{i}.png", "{p}_{i}.png", "{i}_{p}.png"),
+    ],
 )
 def test_a_patients_row_finds_the_patients_files(template, tmp_path):
     rows = study(tmp_path / "export", template)

@@ -11,7 +11,13 @@ from typing import NamedTuple
 
 from jaxmed.data.classes import fold_text
 from jaxmed.data.groups import match_pattern
-from jaxmed.data.identifiers import identifier, identifiers, numbered_patient, without_views
+from jaxmed.data.identifiers import (
+    FEWEST_SUBJECTS,
+    identifier,
+    identifiers,
+    numbered_patient,
+    without_views,
+)
 from jaxmed.data.options import Options
 from jaxmed.data.record import Record
 from jaxmed.data.sources.headings import field_named, unit_named
@@ -23,6 +29,8 @@ from jaxmed.errors import JaxmedError
 
 NOT_A_KEY = re.compile(r"(?i)^(unnamed.*|index|row|no\.?|#)$|\bage\b|size|weight|height|width")
 KEY_WORD = re.compile(r"(?i)id\b|code|name|key|image|scan|file|folder")
+WORD_AND_NUMBER = re.compile(r"(?i)(?!series|seq)(\D+)(\d+)")
+TWO_NUMBERS = re.compile(r"\d+[\W_]+(\d+)")  # As in 3_17.png, where either may be the patient.
 SURE = DECISIVE**3  # The weight of a column that is plainly one of files, if all its rows match.
 SAMPLE = 200  # Rows that show whether a column with an unusual heading is worth trying.
 
@@ -97,9 +105,13 @@ def weigh_patient_joins(
         cells = table[heading]
         keys = {*map(fold_text, cells)} - {""}
         prior = DECISIVE if heading == asked else 1 if unit_named(heading) else 1 / DECISIVE
+        by_name = 0
         for way in ways:
             rows = _look_up(way.texts, cells)
             matched, found = {*rows} - {-1}, sum(row >= 0 for row in rows)
+            by_name = len(matched) if way.name == "name" else by_name
+            if way.name == "number" and len(matched) <= by_name:  # It counts a patient's images.
+                continue
             weight = prior * len(matched) / len(keys) * (found / len(files)) ** 2
             if not found or (prior < 1 and len(matched) < len(keys) / 2):
                 continue
@@ -141,12 +153,35 @@ def _ways(files: Sequence[Record], options: Options) -> Iterator[_Way]:
     for depth in range(max(map(len, places)) - 1):
         folders = [place[depth] if depth + 1 < len(place) else "" for place in places]
         homes = ["/".join(place[:depth]) for place in places]
-        yield _Way(f"folder{depth + 1}", "the folders", _with_patients(folders), homes)
+        numbers = _folder_numbers(folders, homes)
+        texts = [
+            [*own, numbers.get(folder, "")]
+            for folder, own in zip(folders, _with_patients(folders), strict=True)
+        ]
+        yield _Way(f"folder{depth + 1}", "the folders", texts, homes)
     names = [place[-1] for place in places]
     subjects = find_subjects(names, [""] * len(names))
     inner = subjects.keys if subjects else [numbered_patient(name)[1] for name in names]
     texts = [[*_starts(name), key] for name, key in zip(names, inner, strict=True)]
-    yield _Way("name", "the file names", texts, ["/".join(place[:-1]) for place in places])
+    homes = ["/".join(place[:-1]) for place in places]
+    yield _Way("name", "the file names", texts, homes)
+    if all(seconds := [*map(TWO_NUMBERS.match, names)]):
+        texts = [[match[1]] for match in seconds if match]
+        yield _Way("number", "the second number in the file names", texts, homes)
+
+
+def _folder_numbers(folders: Sequence[str], homes: Sequence[str]) -> dict[str, str]:
+    """Return each folder's number, if many share a word before it and none recurs, as series do.
+
+    >>> _folder_numbers([f"Case {n}" for n in range(5)], [""] * 5)["Case 3"]
+    '3'
+    """
+    places = [place for place in {*zip(folders, homes, strict=True)} if place[0]]
+    matches = [m for name, _ in places if (m := WORD_AND_NUMBER.fullmatch(name))]
+    are_alike = len({fold_text(match[1]) for match in matches}) == 1
+    if not are_alike or len({match[2] for match in matches}) < max(len(places), FEWEST_SUBJECTS):
+        return {}
+    return {match[0]: match[2] for match in matches if could_be_subject(match[0])}
 
 
 def _starts(name: str) -> list[str]:
