@@ -77,6 +77,9 @@ def named(template, patients=16, images=2):
         "{wide}/p{i}.png",
         "{surname}/{i}.png",
         "site{few}/{wide}/{i}.png",
+        "{eye}/{wide}.png",
+        "week_{i}/{p}.png",
+        "2021-0{i}-11_{wide}0.png",
     ],
 )
 def test_the_subject_is_found_in_the_path(template):
@@ -108,6 +111,8 @@ def test_the_subject_is_found_in_the_path(template):
         "{uuid}.png",
         "201{decade}_{n:04}.png",
         "images_{day:03}/{n}.png",
+        "{eye}/img_{n}.png",
+        "{decade}0x_{n}.png",
         "2020-01-{day}/{n}.png",
     ],
 )
@@ -156,6 +161,7 @@ def manifest(root, header, cells, count=24, name="{n}.png"):
     [
         ("patient", lambda n: [f"{n // 2:0{1 + 3 * (n % 2)}}"], 12, "patient"),
         ("patient", lambda n: [f"{n // 2}_{('OD', 'OS')[n % 2]}"], 12, "patient"),
+        ("patient", lambda n: [f"{n // 2}_v{n % 2}"], 12, "patient"),
         ("study_id,person_id", lambda n: [900 + n, n // 2], 12, "patient"),
         ("patient_id,mrn", lambda n: [n, 70 + n // 2], 12, "patient"),
         ("subject,Patient No.", lambda n: ["chest", n // 2], 12, "patient"),

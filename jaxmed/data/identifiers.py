@@ -13,17 +13,20 @@ FEWEST_SUBJECTS = 5  # A field with fewer values is a site, a scanner or a year.
 PATIENT = "patient|subject|participant|person|mrn"
 PERHAPS_PATIENT = "pat|pt|pid|p|subj|sub|case|id"  # "p3" may be a patch, and "case" a class.
 VIEW = (
-    "left|right|lt|rt|l|r|od|os|cc|mlo|[lr]cc|[lr]mlo|ap|pa|lat|lateral|frontal|axial|coronal"
+    "left|right|lt|rt|l|r|od|os|cc|mlo?|[lr]cc|[lr]mlo|ap|pa|lat|lateral|frontal|axial|coronal"
     "|sagittal|flair|adc|dwi|pre|post|before|after|baseline|followup"
 )
-INDEX = "slice|frame|tile|patch|crop|view|visit|aug|row|col"  # Numbered within one subject.
+INDEX = (  # Numbered within one subject.
+    "slice|frame|tile|patch|crop|view|aug|row|col|visit|session|ses|timepoint|day|week|month"
+)
 PORTION = "part|batch|chunk|disk|disc|shard|download|archive|images|fold"
 SOURCE = "cam|camera|scanner|device|machine|site|centre|center|hospital|clinic"
 GRADE = "class|label|grade|stage|type|level"
 
 _LEADING_WORD = re.compile(rf"^(?:(?:{PATIENT}|pat|pt|p|id|no)[\W_]*)+(?=\d)")
 _NUMBERED = re.compile(rf"(?<![^\W\d_])({PATIENT}|{PERHAPS_PATIENT})(?:[\W_]?id)?[ _#.-]*(\d+)")
-_VIEWS = re.compile(rf"(?:(?:[\W_]+|(?<=\d))(?:{VIEW}|(?:{INDEX})[\W_]?\d+))+(?:[\W_]\d)?$")
+_VIEWS = re.compile(rf"(?:(?:[\W_]+|(?<=\d))(?:{VIEW}|v\d|(?:{INDEX})[\W_]?\d+))+(?:[\W_]\d)?$")
+_VIEW_FOLDER = re.compile(rf"{VIEW}|(?:{INDEX})[\W_]?\d+|t[12](?:w|c|ce)?")
 _TCGA = re.compile(r"tcga-[a-z\d]{2}-[a-z\d]{4}")
 
 
@@ -106,3 +109,22 @@ def without_views(texts: Sequence[str]) -> list[str]:
     if len({*reduced.values()}) == len(reduced):
         return [*texts]
     return [reduced[text] for text in texts]
+
+
+def stems_with_views(paths: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Return each path's last part, with a number for the view if its folders name one.
+
+    One name in two such folders is then two images of a subject. A class is not a view.
+
+    >>> stems_with_views(["cc/71", "mlo/71", "left/71"], ["", "", "Left"])
+    ['71 view0', '71 view1', '71']
+    """
+    classes, places = {*map(str.casefold, labels)}, [path.rpartition("/") for path in paths]
+    numbers: dict[tuple[str, ...], int] = {}
+    marks = {}
+    for folder in dict.fromkeys(place[0] for place in places):
+        views = tuple(
+            n for n in filter(_VIEW_FOLDER.fullmatch, folder.split("/")) if n not in classes
+        )
+        marks[folder] = f" view{numbers.setdefault(views, len(numbers))}" if views else ""
+    return [stem + marks[folder] for folder, _, stem in places]

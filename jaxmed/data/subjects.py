@@ -23,10 +23,10 @@ LEAST_SHARING = 0.03  # Of the images. Fewer are stray copies.
 MOST_FIELDS = 4
 
 _DAY = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01])"
-_DATE = re.compile(
-    rf"(?<!\d)(?:{_DAY}|\d\d[-.]\d\d[-.](?:19|20)\d\d)"
-    r"(?:(?:[-_t ]| at )?[0-2]\d[-_.:]?[0-5]\d[-_.:]?[0-5]\d\d*)?(?!\d)"
-)
+_ANY_DAY = rf"(?<!\d)(?:{_DAY}|\d\d[-.]\d\d[-.](?:19|20)\d\d)"
+_TIME = r"(?:[-_t ]| at )?[0-2]\d[-_.:]?[0-5]\d[-_.:]?[0-5]\d\d*"
+_DATE = re.compile(rf"{_ANY_DAY}(?:{_TIME})?(?!\d)")
+_MAGNIFICATION = re.compile(r"(?<![a-z\d])(\d{1,3}0|[2-5])x(?![a-z\d])")
 _EXTENSION = re.compile(r"\.[a-z]\w{1,4}$")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 _YEAR = re.compile(r"199\d|20[0-3]\d|")
@@ -71,7 +71,7 @@ def find_subjects(paths: Sequence[str], labels: Sequence[str]) -> Subjects | Non
     """
     shared = os.path.commonprefix([*paths]).rfind("/") + 1  # noqa: RUF071 (cut at a slash)
     paths = [_EXTENSION.sub("", path[shared:].casefold()) for path in paths]
-    names = _Names([path.rpartition("/")[2] for path in paths], labels)
+    names = _Names(words.stems_with_views(paths, labels), labels)
     named = _named(paths, names)
     if named and not all(named.keys):  # Two collections, each named in its own way.
         rest = [i for i, key in enumerate(named.keys) if not key]
@@ -182,8 +182,11 @@ class _Names:
 def _join_compounds(stems: Sequence[str]) -> list[str]:
     """Make one token of a date, a UUID, and a word such as "slice" with its number."""
     text = "\0".join(stems)  # Each pattern then takes one pass.
-    if len(_DATE.findall(text)) > len(stems) / 2:  # Otherwise they only happen to look like dates.
-        text = _DATE.sub(lambda date: " date" + re.sub(r"\D", "", date[0]) + " ", text)
+    if len(dates := _DATE.findall(text)) > len(stems) / 2:  # Or they only look like dates.
+        has_times = sum(len(date) > 10 for date in dates) > len(dates) / 2  # Likewise.
+        pattern = _DATE if has_times else rf"{_ANY_DAY}(?!\d)"
+        text = re.sub(pattern, lambda date: " date" + re.sub(r"\D", "", date[0]) + " ", text)
+    text = _MAGNIFICATION.sub(r"view\1", text)
     text = _UUID.sub(lambda uuid: uuid[0].replace("-", ""), text)
     return _COUNTED.sub(r"\1", _COORDINATES.sub("tile", text)).split("\0")
 
