@@ -1,5 +1,6 @@
 """Which of a table's columns hold the labels, the patients and the split."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,12 @@ NOT_A_SUBJECT = re.compile(
     "class|label|category|target|diagnosis|site|cent(re|er)|hospital|scanner|machine|device"
     "|camera|reader|rad|annotator|fold|batch|split|view|slice"
 )
+# Numbers that may go with the class, and that identify nobody.
+MEASUREMENT = re.compile(
+    "age|size|width|height|length|area|volume|weight|count|score|grade|stage|level|type|date|year"
+    "|time|icd|snomed|site|cent(re|er)|scanner|batch|fold|slice|label|class|diagnosis"
+)
+CODE = re.compile(r"[A-Za-z_-]*\d[\w-]*")
 
 Column = tuple[str, list[str]]  # A heading, and its cells in a form that can be compared.
 
@@ -110,15 +117,19 @@ def _group_readings(
     for heading in free:
         unit, word = unit_named(heading), plain(heading)
         is_id = bool(ID_HEADING.search(heading))
-        if not unit and (NOT_A_SUBJECT.search(word) or not (is_id or OWNER.fullmatch(word))):
+        is_named = unit or (not NOT_A_SUBJECT.search(word) and (is_id or OWNER.fullmatch(word)))
+        if not (is_named or _behaves_as_subject(word, table.columns[heading], labels)):
             continue
         keys = identifiers(["" if c.casefold() in UNKNOWN else c for c in table[heading]])
         count, filled = len({*keys} - {""}), sum(map(bool, keys))
         weight: float
-        if unit == "patient":
+        if not is_named:
+            weight = 1 / DECISIVE
+        elif unit == "patient":
             weight = DECISIVE**2 if word.endswith("name") else DECISIVE**3  # Namesakes are common.
         elif unit:
-            weight = int(count > classes or count == filled)  # Or else it is "case" and "control".
+            # One value a row keeps nothing together, and a value a class is "case" and "control".
+            weight = 1 / DECISIVE**2 if count == filled else int(count > classes)
         else:
             are_shared = max(FEWEST_SUBJECTS, 3 * classes) <= count < filled
             are_many = is_id and count >= FEWEST_WORDS
@@ -128,6 +139,20 @@ def _group_readings(
             option = f"--group-column {quote(heading)}"
             weight *= 1 if 2 * filled > len(keys) else 1 / DECISIVE
             yield Reading(f"the column {heading!r}", evidence, option, weight, (heading, keys))
+
+
+def _behaves_as_subject(word: str, cells: Sequence[str], labels: Sequence[str]) -> bool:
+    """Say whether a column with an unknown heading holds many codes, each shared within a class."""
+    if not labels or MEASUREMENT.search(word) or not all(map(CODE.fullmatch, cells)):
+        return False
+    sizes = Counter(cells)
+    runs = sum(1 for _ in itertools.groupby(cells))
+    return (
+        max(FEWEST_WORDS, 3 * len({*labels})) <= len(sizes) <= 0.75 * len(cells)
+        and max(sizes.values()) <= len(cells) / FEWEST_SUBJECTS
+        and (runs == len(sizes) or min(map(len, sizes)) > 3)
+        and determines(cells, _label_keys(labels))
+    )
 
 
 def _one_hot(table: Table, free: Sequence[str]) -> tuple[list[str], str]:

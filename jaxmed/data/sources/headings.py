@@ -21,11 +21,12 @@ SPLIT_WORDS = {
     "test": "test|testing|holdout|heldout",
 }
 
-_ID = "id|ids|identifier|uid|no|nr|num|number|code|key|index|hash|ref|name"
+_ID = "id|ids|identifier|[gu]?uid|no|nr|num|number|nummer|code|key|index|hash|ref|name"
 _QUALIFIER = "anon|anonymous|anonymi[sz]ed|pseudo|original|orig|new|unique|study|hospital|dicom"
+_PERSON = f"{PATIENT}|pat|pt|u?subj|individual|donor|volunteer|patienten|paciente|paziente|pid"
 _UNITS = {
-    "patient": rf"({_QUALIFIER})?({PATIENT}|pat|pt|subj|individual|donor|patienten|pid)({_ID})?"
-    rf"({_QUALIFIER})?|(medicalrecord|hospital|nhs)(no|number)",
+    "patient": rf"({_QUALIFIER})?({_PERSON})({_ID})?({_QUALIFIER})?"
+    r"|(medicalrecord|hospital|nhs)(no|number)",
     "case": rf"case({_ID})?",
     "group": rf"group({_ID})?",
     "study": rf"study(instance)?({_ID})|(exam|visit|encounter)(id|uid)|accession({_ID})?",
