@@ -157,3 +157,31 @@ def test_by_counts_the_values_of_a_column_that_has_too_many(tmp_path):
     )
     with pytest.raises(JaxmedError, match="at most 30 values, and 'age' has 31"):
         read_dataset(file, by="age")
+
+
+@pytest.mark.parametrize("label", ["#NV", "#ÜBERLAUF!", "-"])
+def test_what_stands_for_no_label_is_not_a_class(label, root):
+    file = manifest(root, "label", lambda n: [("a", "b", label)[n % 3]])
+    with pytest.raises(JaxmedError, match=f"the label {label} on line 4"):
+        read_dataset(file)
+
+
+@pytest.mark.parametrize("labels", [("no tumor", "no_tumor", "glioma"), ("1", "TRUE", "0")])
+def test_two_ways_to_write_a_class_are_a_question(labels, root):
+    file = manifest(root, "label", lambda n: [labels[n % 3]])
+    with pytest.raises(JaxmedError, match="may be one class"):
+        read_dataset(file)
+    assert len(read_dataset(file, rename={labels[1]: labels[0]}).classes) == 2
+    assert len(read_dataset(file, rename={labels[1]: labels[1]}).classes) == 3
+
+
+def test_signs_are_classes(root):
+    file = manifest(root, "label", lambda n: [("-", "+", "HER2-", "HER2+")[n % 4]])
+    assert len(read_dataset(file).classes) == 4
+
+
+def test_labels_that_are_mostly_unknown_have_a_rival(root):
+    names = ("melanoma", "nevus", "unknown", "unknown")
+    file = manifest(root, "dx,cancer", lambda n: [names[n % 4], int(n % 4 == 0)])
+    with pytest.raises(JaxmedError, match="--label-column dx or --label-column cancer"):
+        read_dataset(file)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from shlex import quote
 
@@ -11,7 +11,10 @@ from jaxmed.data.record import Listing
 from jaxmed.errors import JaxmedError, listing
 
 MISSING = frozenset({"na", "n/a", "nan", "null"})  # What programs write in an empty cell.
-FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0]+[!?]|#{3,}|Err:\d+")  # Such as #REF! and #DIV/0!.
+# Such as #REF!, #DIV/0! and #N/A, in any language.
+FORMULA_ERROR = re.compile(r"#[¡¿]?[^\W\d_][\w/]+[!?]|(?i:#n/?[abdv])|#{3,}|Err:\d+")
+SEPARATOR = re.compile(r"(?<=[^\W\d_])[-_ ]+(?=[^\W\d_])|(?<=[^\W\d_])[_ ](?=\d)")
+TRUTHS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 
 def fold_text(text: str) -> str:
@@ -59,6 +62,8 @@ def settle_labels(found: Listing, rename: Mapping[str, str]) -> None:
     for label, _ in counts.most_common():
         name = renamed.get(label, label)
         renamed[label] = spellings.setdefault(label_key(name), name)
+    kept = {label_key(str(old)) for old, new in rename.items() if str(old) == str(new)}
+    _check_twins([*filter(None, spellings.values())], kept)
     found.skip("its class is left out", lambda record: not renamed[record.label])
     if any(old != new for old, new in renamed.items()):
         found.records = [record._replace(label=renamed[record.label]) for record in found.records]
@@ -73,8 +78,23 @@ def _doubt(label: str, labels: Collection[str]) -> str:
     """Say why a label may be no class."""
     if FORMULA_ERROR.fullmatch(label):
         return "is a spreadsheet's error"
-    if fold_text(label) in MISSING | {"?"}:
+    is_dash = not label.strip("-–—") and not any("+" in other for other in labels)
+    if is_dash or fold_text(label) in MISSING | {"?"}:
         return "may mean that there is none"
     if any(part.strip() in labels for part in re.split("[|;]", label) if part != label):
         return "lists several findings, and an image has one class"
     return ""
+
+
+def _check_twins(classes: Sequence[str], asked: Collection[str]) -> None:
+    """Refuse ``no_tumor`` beside ``no tumor``, or ``TRUE`` beside ``1``, unless it is ``asked``."""
+    keys = [*map(label_key, classes)]
+    truths = TRUTHS if {*keys} <= {*TRUTHS, "0", "1"} else {}
+    firsts: dict[str, str] = {}
+    for name, key in zip(classes, keys, strict=True):
+        first = firsts.setdefault(truths.get(key) or SEPARATOR.sub("", key), name)
+        if first != name and key not in asked and label_key(first) not in asked:
+            raise JaxmedError(
+                f"the labels {first!r} and {name!r} may be one class: merge them with --rename"
+                f" {quote(f'{name}={first}')}, or keep both with --rename {quote(f'{name}={name}')}"
+            )

@@ -67,6 +67,8 @@ def find_labels(table: Table, free: Sequence[str], paths: Sequence[str]) -> tupl
     others = [h for h in free if h not in usual and PERHAPS_LABEL.fullmatch(plain(h))]
     if not (headings := usual + others):
         return _one_hot(table, free)
+    if len(headings) == 1 and (flags := _fuller_columns(table, free, headings[0])):
+        usual = headings = headings + flags
     readings = []
     for heading in headings:
         keys = _label_keys(table[heading])
@@ -108,6 +110,15 @@ def find_groups(table: Table, free: Sequence[str], labels: Sequence[str]) -> tup
         "the images are grouped by", readings, lambda one, other: determines(other[1], one[1])
     )
     return heading, why if len(readings) > 1 else ""
+
+
+def _fuller_columns(table: Table, free: Sequence[str], heading: str) -> list[str]:
+    """If a column says "unknown" most often, return the two-valued ones that follow from it."""
+    keys = _label_keys(table[heading])
+    if Counter(keys).most_common(1)[0][0] != "unknown":
+        return []
+    columns = ((other, table.columns[other]) for other in free if other != heading)
+    return [h for h, cells in columns if len({*cells} - {""}) == 2 and determines(keys, cells)]
 
 
 def _group_readings(
