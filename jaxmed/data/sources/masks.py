@@ -20,6 +20,7 @@ _NEGATION = re.compile(r"(with|without|no|non|not)[\W_]")
 _FOLDER = re.compile(
     r"(.*[\W_])?(masks?|segs?|segmentations?|gt|labels?|annotations?|rois?|outlines?|contours?)"
 )
+_NUMBER = re.compile(r"\d+")
 _IMAGES = re.compile(r"images?|imgs?")
 _IMAGE_WORD = re.compile(r"^(image|img)[\W_]|[\W_](image|img)$")
 _LAST_WORD = re.compile(r"(.+?)(?:[\W_]+|(?<=\d))([^\W\d_]+)(?:[\W_]?\d+)?")
@@ -62,11 +63,32 @@ def skip_masks(found: Listing) -> None:
         for word, own in family.items():
             if other := next((others[0] for w, others in family.items() if w != word), None):
                 tagged[word, False] += [(record, other) for record in own]
-    for pairs in sorted(tagged.values(), key=len, reverse=True)[:MOST_TAGS]:
-        if _are_masks(pairs):
-            masks |= {record.name for record, _ in pairs}
+    for kinds in (tagged.values(), _numbered_alike(found.records)):
+        for pairs in sorted(kinds, key=len, reverse=True)[:MOST_TAGS]:
+            names = {record.name for record, _ in pairs}
+            if not names <= masks and _are_masks(pairs):
+                masks |= names
     if masks:
         found.skip(MASK, lambda record: record.name in masks)
+
+
+def _numbered_alike(records: Sequence[Record]) -> list[list[Pair]]:
+    """Pair files of one folder and number whose names differ in form, as ``7.jpg`` and ``7.png``.
+
+    Returns:
+        The pairs for each form of name that has several.
+    """
+    families = defaultdict[tuple[str, str, str], list[tuple[str, Record]]](list)
+    for record in records:
+        folder, _, file = record.name.casefold().rpartition("/")
+        if number := _NUMBER.search(file):
+            families[folder, number[0], record.label].append((_NUMBER.sub("0", file), record))
+    forms = defaultdict[str, list[Pair]](list)
+    for family in families.values():
+        for form, record in family if 1 < len(family) <= MOST_TAGS else []:
+            if image := next((other for own, other in family if own != form), None):
+                forms[form].append((record, image))
+    return [pairs for pairs in forms.values() if len(pairs) >= SAMPLE]
 
 
 def _place(name: str) -> tuple[str, str]:
