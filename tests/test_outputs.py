@@ -216,3 +216,12 @@ def test_a_lock_that_cannot_be_removed_while_it_is_held_is_still_released(tmp_pa
         with locked(tmp_path):
             turns.append(turn)
     assert turns == [0, 1]
+
+
+def test_a_full_temporary_disk_is_not_called_damage(monkeypatch):
+    def fail(*_):
+        raise shutil.Error([("model/d", "arrays/d", "No space left on device")])
+
+    monkeypatch.setattr(shutil, "copytree", fail)
+    with pytest.raises(JaxmedError, match=r"cannot copy .*No space left.*TMPDIR"):
+        jaxmed.load(RELEASED)

@@ -185,3 +185,8 @@ def test_labels_that_are_mostly_unknown_have_a_rival(root):
     file = manifest(root, "dx,cancer", lambda n: [names[n % 4], int(n % 4 == 0)])
     with pytest.raises(JaxmedError, match="--label-column dx or --label-column cancer"):
         read_dataset(file)
+
+
+def test_an_empty_column_of_labels_is_called_empty(root):
+    with pytest.raises(JaxmedError, match="its column 'label' is empty"):
+        read_dataset(manifest(root, "label,patient", lambda n: ["", n]))

@@ -126,8 +126,8 @@ def missing_patients(dataset: Dataset) -> Iterator[str]:
         yield f"No patients are given, so the data is split by image. {risk}"
     elif len({*groups}) == len(groups):
         yield (
-            f"No two images share a patient by {dataset.grouped_by}, so the data is split by"
-            f" image. {risk}"
+            f"No two images share a patient by {dataset.grouped_by}, so this is just a split"
+            f" by image. {risk}"
         )
     elif unknown := sum(not record.group for record in dataset.records):
         yield f"{unknown} images have no patient, and are split by image. {risk}"

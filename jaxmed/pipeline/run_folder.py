@@ -1,6 +1,8 @@
 """Writing a run folder, and opening it again. docs/runs.md has the format."""
 
 import json
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -117,6 +119,11 @@ def _opened(run: str | Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         yield folder, description
     except JaxmedError:
         raise
+    except shutil.Error as error:  # Orbax reads a copy. Each fault is a source, a copy and a cause.
+        raise JaxmedError(
+            f"cannot copy the model in {folder} to {tempfile.gettempdir()}, to open it"
+            f" ({error.args[0][0][2]}): make room there, or set TMPDIR"
+        ) from error
     except Exception as error:  # Orbax reports unreadable arrays as a bare Exception.
         cause = str(error).partition("\n")[0][:200]
         raise JaxmedError(

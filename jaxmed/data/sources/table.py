@@ -58,6 +58,12 @@ class Table:
         return [own for heading in headings for own in self.columns if plain(own) == heading]
 
     def lacks(self, meaning: str, field: str) -> JaxmedError:
+        for heading, cells in self.columns.items():
+            if field_named(heading) == field and not any(cells):
+                return JaxmedError(
+                    f"{self.file} has no {meaning}, since its column {heading!r} is empty: fill it"
+                    f" in, or name another with --{field}-column"
+                )
         found = listing(heading[:40] for heading in self.columns)
         return JaxmedError(
             f"{self.file} has no column of {meaning} (found {found}): name it with --{field}-column"
