@@ -129,3 +129,11 @@ def test_one_option_leaves_out_every_list_of_findings(tmp_path):
     with pytest.raises(JaxmedError, match=r"out with --rename '\*\|\*='"):
         read_dataset(sheet)
     assert read_dataset(sheet, rename={"*|*": ""}).classes == ("a", "b")
+
+
+def test_a_run_inside_the_folder_is_not_read_as_its_sheet(tmp_path):
+    names = [f"{'ab'[n % 2]}/{n}.png" for n in range(6)]
+    write_pictures(tmp_path, names)
+    write_sheet(tmp_path / "runs/one/split.csv", "path,label", [(name, "a") for name in names])
+    (tmp_path / "runs/one/run.json").write_text("{}")
+    assert read_dataset(tmp_path).labels.tolist() == [0, 0, 0, 1, 1, 1]

@@ -21,6 +21,7 @@ from jaxmed.errors import JaxmedError
 
 MOST_SHEETS = 20  # More than this are a sheet for each image or patient, not for the study.
 GUESSES = re.compile(r"(?i)submission|prediction")  # Such a sheet holds no true labels.
+RESULT = re.compile(r"(.+)/(run|evaluation)\.json")  # The sheets beside it are jaxmed's own.
 
 
 def label_from_sheet(images: Listing, folder: Path, sheet: Path, options: Options) -> Listing:
@@ -107,7 +108,9 @@ def _join_sheets(
 def _sheets(images: Listing) -> list[str]:
     """Return the sheets that lie highest in the folder."""
     names = [name for name, reason in images.skipped if reason == SHEET]
-    names = [name for name in names if not GUESSES.search(name.rpartition("/")[2])]
+    results = {match[1] for name, _ in images.skipped if (match := RESULT.fullmatch(name))}
+    places = [(name, *name.rpartition("/")[::2]) for name in names]
+    names = [n for n, home, file in places if not (GUESSES.search(file) or home in results)]
     depths = [name.count("/") for name in names]
     top = [name for name, depth in zip(names, depths, strict=True) if depth <= min(depths) + 1]
     return top if len(top) <= MOST_SHEETS else [n for n in top if "/" not in n][:MOST_SHEETS]
