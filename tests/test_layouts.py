@@ -245,3 +245,16 @@ def test_inspect_says_which_reading_it_took_and_why(tmp_path):
     found = jaxmed.inspect(tmp_path / "export", labels=sheet)
     assert "the folders (24 of 24 files, and 12 of 13 values), which fits" in found["readings"][1]
     assert found["rows"] == {"read": 13, "used": 12, "skipped": 1}
+
+
+@pytest.mark.parametrize("words", [["LUNG-"] * 6, [*"ABCDEF"]])
+def test_a_files_number_does_not_overrule_its_header(words, tmp_path):
+    for n in range(12):
+        write_dicom(tmp_path / f"in/{n}.dcm", texture(n), PatientID=f"{words[n // 2]}{n // 2:03}")
+    sheet = write_sheet(tmp_path / "dx.csv", "patient,label", enumerate("ababab"))
+    if words[0] == words[1]:
+        labels = {r.name: r.label for r in read_dataset(tmp_path / "in", labels=sheet).records}
+        assert labels == {f"{n}.dcm": "ab"[n // 2 % 2] for n in range(12)}
+    else:
+        with pytest.raises(JaxmedError, match="each PatientID would get several rows"):
+            read_dataset(tmp_path / "in", labels=sheet)

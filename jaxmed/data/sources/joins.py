@@ -118,6 +118,8 @@ def weigh_patient_joins(
             evidence = f"{found} of {len(files)} files, and {len(matched)} of {len(keys)} values"
             if not options.join_by and _are_slice_numbers(way, rows, cells):
                 weight, evidence = 0, f"{evidence}, but these look like slice numbers"
+            elif not options.join_by and _divides_patients(files, rows):
+                weight, evidence = 0, f"{evidence}, but each PatientID would get several rows"
             option = f"--join-by {way.name}" + f" --group-column {quote(heading)}" * (
                 len(headings) > 1
             )
@@ -148,17 +150,12 @@ def _ways(files: Sequence[Record], options: Options) -> Iterator[_Way]:
         )
         return
     if any(headers := [record.patient for record in files]):
-        yield _Way("header", "PatientID", _with_patients(headers))
+        yield _Way("header", "PatientID", _with_patients(headers, [""] * len(headers)))
     places = [record.name.split("/") for record in files]
     for depth in range(max(map(len, places)) - 1):
         folders = [place[depth] if depth + 1 < len(place) else "" for place in places]
         homes = ["/".join(place[:depth]) for place in places]
-        numbers = _folder_numbers(folders, homes)
-        texts = [
-            [*own, numbers.get(folder, "")]
-            for folder, own in zip(folders, _with_patients(folders), strict=True)
-        ]
-        yield _Way(f"folder{depth + 1}", "the folders", texts, homes)
+        yield _Way(f"folder{depth + 1}", "the folders", _with_patients(folders, homes), homes)
     names = [place[-1] for place in places]
     subjects = find_subjects(names, [""] * len(names))
     inner = subjects.keys if subjects else [numbered_patient(name)[1] for name in names]
@@ -170,13 +167,13 @@ def _ways(files: Sequence[Record], options: Options) -> Iterator[_Way]:
         yield _Way("number", "the second number in the file names", texts, homes)
 
 
-def _folder_numbers(folders: Sequence[str], homes: Sequence[str]) -> dict[str, str]:
-    """Return each folder's number, if many share a word before it and none recurs, as series do.
+def _numbers(texts: Sequence[str], homes: Sequence[str]) -> dict[str, str]:
+    """Return each text's number, if many share a word before it and none recurs, as series do.
 
-    >>> _folder_numbers([f"Case {n}" for n in range(5)], [""] * 5)["Case 3"]
+    >>> _numbers([f"Case {n}" for n in range(5)], [""] * 5)["Case 3"]
     '3'
     """
-    places = [place for place in {*zip(folders, homes, strict=True)} if place[0]]
+    places = [place for place in {*zip(texts, homes, strict=True)} if place[0]]
     matches = [m for name, _ in places if (m := WORD_AND_NUMBER.fullmatch(name))]
     are_alike = len({fold_text(match[1]) for match in matches}) == 1
     if not are_alike or len({match[2] for match in matches}) < max(len(places), FEWEST_SUBJECTS):
@@ -189,12 +186,12 @@ def _starts(name: str) -> list[str]:
     return [name[: end.start()] for end in re.finditer(r"[\W_]|$", name)][::-1]
 
 
-def _with_patients(texts: Sequence[str]) -> list[list[str]]:
-    """Offer each text, then the patient in it, and then its beginnings."""
-    distinct = [*{*texts}]
+def _with_patients(texts: Sequence[str], homes: Sequence[str]) -> list[list[str]]:
+    """Offer each text, then the patient in it, then its beginnings, and then its number."""
+    distinct, numbers = [*{*texts}], _numbers(texts, homes)
     pairs = zip(distinct, without_views(distinct), strict=True)
     offers = {text: [text, own, numbered_patient(text)[1], *_starts(text)] for text, own in pairs}
-    return [offers[text] for text in texts]
+    return [[*offers[text], numbers.get(text, "")] for text in texts]
 
 
 def _look_up(texts: list[list[str]], cells: Sequence[str]) -> list[int]:
@@ -209,6 +206,13 @@ def _look_up(texts: list[list[str]], cells: Sequence[str]) -> list[int]:
         loose = dict(zip(identifiers([cells[row] for row in unused]), unused, strict=True))
         rows |= {t: loose[key] for t in distinct - rows.keys() if (key := identifier(t)) in loose}
     return [next((rows[text] for text in own if text in rows), -1) for own in texts]
+
+
+def _divides_patients(files: Sequence[Record], rows: Sequence[int]) -> bool:
+    """Say whether the headers name many patients, and a typical one's files get different rows."""
+    pairs = {(f.patient, row) for f, row in zip(files, rows, strict=True) if f.patient and row >= 0}
+    are_many = len({file.patient for file in files}) >= FEWEST_SUBJECTS
+    return are_many and len(pairs) > 1.5 * len({patient for patient, _ in pairs})
 
 
 def _are_slice_numbers(way: _Way, rows: Sequence[int], cells: Sequence[str]) -> bool:
