@@ -162,6 +162,7 @@ def manifest(root, header, cells, count=24, name="{n}.png"):
         ("patient", lambda n: [f"{n // 2:0{1 + 3 * (n % 2)}}"], 12, "patient"),
         ("patient", lambda n: [f"{n // 2}_{('OD', 'OS')[n % 2]}"], 12, "patient"),
         ("patient", lambda n: [f"{n // 2}_v{n % 2}"], 12, "patient"),
+        ("patient", lambda n: [f"{('left', 'right')[n % 2]}_{n // 2}"], 12, "patient"),
         ("study_id,person_id", lambda n: [900 + n, n // 2], 12, "patient"),
         ("patient_id,mrn", lambda n: [n, 70 + n // 2], 12, "patient"),
         ("subject,Patient No.", lambda n: ["chest", n // 2], 12, "patient"),
@@ -245,3 +246,11 @@ def test_a_split_and_a_class_in_the_name_are_no_subject():
         for n in numbers
     ]
     assert find_subjects(*zip(*rows, strict=True)) is None
+
+
+@pytest.mark.parametrize(("label", "groups"), [(lambda n: n // 2, 10), (lambda n: n, 20)])
+def test_headers_that_count_a_patients_scans_are_joined_but_a_sites_not(label, groups, tmp_path):
+    for n in range(20):
+        file = tmp_path / "ab"[label(n) % 2] / f"{n}.dcm"
+        write_dicom(file, texture(n), PatientID=f"X{n // 2 + 11}-{n % 2 + 1}")
+    assert summary(read_dataset(tmp_path))[1] == groups

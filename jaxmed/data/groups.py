@@ -22,6 +22,7 @@ FOLDERS, HEADERS = "the patients' folders", "the patient identifiers in the file
 STUDIES = "the files' headers, where the study stands in for a blank PatientID"
 STUDY_UID = re.compile(r"[012](\.\d+){2,}")  # What stands in for a blank PatientID.
 NUMBERED = re.compile(rf"({PATIENT}|{PERHAPS_PATIENT})[\W_]*\d+|\d{{3,}}")
+MOST_SCANS = 8  # Of a typical patient.
 ADVICE = "name the patients with --group-pattern or a manifest, or use --split-by-image"
 
 
@@ -133,7 +134,27 @@ def _join_headers(found: Listing, headers: Sequence[str]) -> None:
     )
     if all(found.groups) and (found.unit == "patient" or unit == "study"):
         unit = found.unit
-    _join(found, identifiers(without_views(headers)), origin, unit)
+    patients = without_views(headers)
+    _join(found, identifiers(patients), origin, unit)
+    if origin == HEADERS and (keys := _shared_parts(patients, [r.label for r in found.records])):
+        _join(found, keys, "what those have in common", "group")
+
+
+def _shared_parts(patients: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Find the subject in identifiers such as ``X12-1`` and ``X12-2``, which count its scans.
+
+    A site has many more identifiers, and patients of several classes.
+    """
+    classes = dict(zip(patients, labels, strict=True))
+    if not all(patients) or not all(labels):
+        return []
+    if not (subjects := find_subjects([*classes], [*classes.values()])) or not all(subjects.keys):
+        return []
+    count, pairs = len({*subjects.keys}), {*zip(subjects.keys, classes.values(), strict=True)}
+    if count < max(FEWEST_WORDS, len(classes) / MOST_SCANS) or len(pairs) > 1.1 * count:
+        return []
+    keys = dict(zip(classes, subjects.keys, strict=True))
+    return [keys[patient] for patient in patients]
 
 
 def _complete_from_paths(found: Listing, *, is_asked: bool) -> None:

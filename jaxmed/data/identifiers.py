@@ -26,6 +26,7 @@ GRADE = "class|label|grade|stage|type|level"
 _LEADING_WORD = re.compile(rf"^(?:(?:{PATIENT}|pat|pt|p|id|no)[\W_]*)+(?=\d)")
 _NUMBERED = re.compile(rf"(?<![^\W\d_])({PATIENT}|{PERHAPS_PATIENT})(?:[\W_]?id)?[ _#.-]*(\d+)")
 _VIEWS = re.compile(rf"(?:(?:[\W_]+|(?<=\d))(?:{VIEW}|v\d|(?:{INDEX})[\W_]?\d+))+(?:[\W_]\d)?$")
+_LEADING_VIEWS = re.compile(rf"^(?:(?:{VIEW})(?<=\w\w\w)[\W_]+)+")  # But PA may be a place.
 _VIEW_FOLDER = re.compile(rf"{VIEW}|(?:{INDEX})[\W_]?\d+|t[12](?:w|c|ce)?")
 _TCGA = re.compile(r"tcga-[a-z\d]{2}-[a-z\d]{4}")
 
@@ -98,7 +99,8 @@ def without_views(texts: Sequence[str]) -> list[str]:
 
     def reduce(text: str) -> str:
         (word, patient), folded = patients[text], text.casefold()
-        if (rest := _VIEWS.sub("", folded)) != folded and re.search(r"\d", rest):
+        rest = _LEADING_VIEWS.sub("", _VIEWS.sub("", folded))
+        if rest != folded and re.search(r"\d", rest):
             return patient if patient and rest.endswith(patient) else rest
         if are_many and (word == "p" or is_patient_word(word)):
             start, _, end = folded.partition(patient)
