@@ -254,3 +254,10 @@ def test_headers_that_count_a_patients_scans_are_joined_but_a_sites_not(label, g
         file = tmp_path / "ab"[label(n) % 2] / f"{n}.dcm"
         write_dicom(file, texture(n), PatientID=f"X{n // 2 + 11}-{n % 2 + 1}")
     assert summary(read_dataset(tmp_path))[1] == groups
+
+
+def test_a_column_that_counts_a_patients_scans_is_a_question(tmp_path):
+    file = manifest(tmp_path, "patient", lambda n: [f"{100 + n // 2}-{n % 2 + 1}"])
+    with pytest.raises(JaxmedError, match=r"100-1.*100-2 .* scans of one.*--group-column"):
+        read_dataset(file)
+    assert summary(read_dataset(file, group_column="patient"))[1] == 24

@@ -1,7 +1,7 @@
 """Which images are of one patient."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -71,7 +71,7 @@ def settle_groups(found: Listing, options: Options) -> str:
     if any(headers) and not any(found.groups):  # One identifier in all the files.
         found.regroup(headers, HEADERS)
         uses_headers = True
-    fault = _check_folders(found)
+    fault = _check_folders(found) or ("" if is_asked or uses_headers else _check_column(found))
     if uses_headers:
         serials = {"": ""}
         numbered = [serials.setdefault(group, str(len(serials))) for group in found.groups]
@@ -151,7 +151,8 @@ def _shared_parts(patients: Sequence[str], labels: Sequence[str]) -> list[str]:
     if not (subjects := find_subjects([*classes], [*classes.values()])) or not all(subjects.keys):
         return []
     count, pairs = len({*subjects.keys}), {*zip(subjects.keys, classes.values(), strict=True)}
-    if count < max(FEWEST_WORDS, len(classes) / MOST_SCANS) or len(pairs) > 1.1 * count:
+    are_sets = max(FEWEST_WORDS, len(classes) / MOST_SCANS) <= count <= 0.75 * len(classes)
+    if not are_sets or len(pairs) > 1.1 * count:
         return []
     keys = dict(zip(classes, subjects.keys, strict=True))
     return [keys[patient] for patient in patients]
@@ -191,6 +192,21 @@ def _are_categories(folders: set[str]) -> bool:
     """Say whether folders are more like subtypes, sites or views than like patients."""
     are_words = len(folders) < FEWEST_WORDS and not re.search(r"\d", "".join(folders))
     return are_words or not any(map(could_be_subject, folders))
+
+
+def _check_column(found: Listing) -> str:
+    """Say why a sheet's patients may be only scans, if they may."""
+    groups, labels = found.groups, [record.label for record in found.records]
+    if not (found.rows and found.unit == "patient" and (keys := _shared_parts(groups, labels))):
+        return ""
+    sets = defaultdict[str, set[str]](set)
+    for key, group in zip(keys, groups, strict=True):
+        sets[key].add(group)
+    return (
+        f"by {found.grouped_by}, {listing(sorted(max(sets.values(), key=len)), 3)} are different"
+        " patients, but they look like scans of one: give them one identifier, or if they are"
+        " different people, name the column with --group-column"
+    )
 
 
 def _check_folders(found: Listing) -> str:
