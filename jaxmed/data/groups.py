@@ -146,7 +146,8 @@ def _shared_parts(patients: Sequence[str], labels: Sequence[str]) -> list[str]:
     A site has many more identifiers, and patients of several classes.
     """
     classes = dict(zip(patients, labels, strict=True))
-    if not all(patients) or not all(labels):
+    are_serials = len({patient.rstrip("0123456789") for patient in classes}) == 1  # The usual case.
+    if are_serials or not all(patients) or not all(labels):
         return []
     if not (subjects := find_subjects([*classes], [*classes.values()])) or not all(subjects.keys):
         return []
@@ -202,10 +203,11 @@ def _check_column(found: Listing) -> str:
     sets = defaultdict[str, set[str]](set)
     for key, group in zip(keys, groups, strict=True):
         sets[key].add(group)
+    largest = max(sets.values(), key=len)
     return (
-        f"by {found.grouped_by}, {listing(sorted(max(sets.values(), key=len)), 3)} are different"
-        " patients, but they look like scans of one: give them one identifier, or if they are"
-        " different people, name the column with --group-column"
+        f"by {found.grouped_by}, {listing(sorted(largest), 3)} are different patients, but they"
+        " look like scans of one: give them one identifier, or if they are different people, name"
+        " the column with --group-column"
     )
 
 

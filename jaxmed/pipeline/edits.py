@@ -13,7 +13,7 @@ from jaxmed.pipeline.output import begins_with
 from jaxmed.report import as_cell, read_csv, write_csv
 
 STARTS = ("path,predicted,", "patient,images,first_path,predicted,")
-ENDINGS = ([], ["positive"], ["positive", "threshold"])  # Version 0.2 wrote no threshold.
+ENDINGS = ((), ("positive",), ("positive", "threshold"))  # Version 0.2 wrote no threshold.
 ROUNDING = 1e-5
 
 Row = Mapping[str, str]
