@@ -77,6 +77,9 @@ def named(template, patients=16, images=2):
         "{wide}/p{i}.png",
         "{surname}/{i}.png",
         "site{few}/{wide}/{i}.png",
+        "{eye}/{wide}.png",
+        "week_{i}/{p}.png",
+        "2021-0{i}-11_{wide}0.png",
     ],
 )
 def test_the_subject_is_found_in_the_path(template):
@@ -108,6 +111,8 @@ def test_the_subject_is_found_in_the_path(template):
         "{uuid}.png",
         "201{decade}_{n:04}.png",
         "images_{day:03}/{n}.png",
+        "{eye}/img_{n}.png",
+        "{decade}0x_{n}.png",
         "2020-01-{day}/{n}.png",
     ],
 )
@@ -156,12 +161,17 @@ def manifest(root, header, cells, count=24, name="{n}.png"):
     [
         ("patient", lambda n: [f"{n // 2:0{1 + 3 * (n % 2)}}"], 12, "patient"),
         ("patient", lambda n: [f"{n // 2}_{('OD', 'OS')[n % 2]}"], 12, "patient"),
+        ("patient", lambda n: [f"{n // 2}_v{n % 2}"], 12, "patient"),
+        ("patient", lambda n: [f"{('left', 'right')[n % 2]}_{n // 2}"], 12, "patient"),
         ("study_id,person_id", lambda n: [900 + n, n // 2], 12, "patient"),
         ("patient_id,mrn", lambda n: [n, 70 + n // 2], 12, "patient"),
         ("subject,Patient No.", lambda n: ["chest", n // 2], 12, "patient"),
         ("Patient Age,group,lesion_id", lambda n: [40, "xy"[n % 2], n // 2], 12, "lesion"),
         ("study_id,animal_id,site_id", lambda n: [n, n // 2, n // 4], 12, "group"),
         ("thyroid,Name", lambda n: [n % 11, SURNAMES[n // 2]], 12, "group"),
+        ("PatientGUID", lambda n: [n // 2], 12, "patient"),
+        ("study_id,mouse", lambda n: [n, f"M{n // 2}"], 12, "group"),
+        ("score,pixels", lambda n: [n // 2, n % 11], 24, "image"),
         ("study_id", lambda n: [n // 2], 12, "study"),
         ("study_id", lambda n: [n], 24, "image"),
     ],
@@ -236,3 +246,18 @@ def test_a_split_and_a_class_in_the_name_are_no_subject():
         for n in numbers
     ]
     assert find_subjects(*zip(*rows, strict=True)) is None
+
+
+@pytest.mark.parametrize(("label", "groups"), [(lambda n: n // 2, 10), (lambda n: n, 20)])
+def test_headers_that_count_a_patients_scans_are_joined_but_a_sites_not(label, groups, tmp_path):
+    for n in range(20):
+        file = tmp_path / "ab"[label(n) % 2] / f"{n}.dcm"
+        write_dicom(file, texture(n), PatientID=f"X{n // 2 + 11}-{n % 2 + 1}")
+    assert summary(read_dataset(tmp_path))[1] == groups
+
+
+def test_a_column_that_counts_a_patients_scans_is_a_question(tmp_path):
+    file = manifest(tmp_path, "patient", lambda n: [f"{100 + n // 2}-{n % 2 + 1}"])
+    with pytest.raises(JaxmedError, match=r"100-1.*100-2 .* scans of one.*--group-column"):
+        read_dataset(file)
+    assert summary(read_dataset(file, group_column="patient"))[1] == 24

@@ -1,7 +1,7 @@
 """Which images are of one patient."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,6 +22,7 @@ FOLDERS, HEADERS = "the patients' folders", "the patient identifiers in the file
 STUDIES = "the files' headers, where the study stands in for a blank PatientID"
 STUDY_UID = re.compile(r"[012](\.\d+){2,}")  # What stands in for a blank PatientID.
 NUMBERED = re.compile(rf"({PATIENT}|{PERHAPS_PATIENT})[\W_]*\d+|\d{{3,}}")
+MOST_SCANS = 8  # Of a typical patient.
 ADVICE = "name the patients with --group-pattern or a manifest, or use --split-by-image"
 
 
@@ -70,7 +71,7 @@ def settle_groups(found: Listing, options: Options) -> str:
     if any(headers) and not any(found.groups):  # One identifier in all the files.
         found.regroup(headers, HEADERS)
         uses_headers = True
-    fault = _check_folders(found)
+    fault = _check_folders(found) or ("" if is_asked or uses_headers else _check_column(found))
     if uses_headers:
         serials = {"": ""}
         numbered = [serials.setdefault(group, str(len(serials))) for group in found.groups]
@@ -133,7 +134,29 @@ def _join_headers(found: Listing, headers: Sequence[str]) -> None:
     )
     if all(found.groups) and (found.unit == "patient" or unit == "study"):
         unit = found.unit
-    _join(found, identifiers(without_views(headers)), origin, unit)
+    patients = without_views(headers)
+    _join(found, identifiers(patients), origin, unit)
+    if origin == HEADERS and (keys := _shared_parts(patients, [r.label for r in found.records])):
+        _join(found, keys, "what those have in common", "group")
+
+
+def _shared_parts(patients: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Find the subject in identifiers such as ``X12-1`` and ``X12-2``, which count its scans.
+
+    A site has many more identifiers, and patients of several classes.
+    """
+    classes = dict(zip(patients, labels, strict=True))
+    are_serials = len({patient.rstrip("0123456789") for patient in classes}) == 1  # The usual case.
+    if are_serials or not all(patients) or not all(labels):
+        return []
+    if not (subjects := find_subjects([*classes], [*classes.values()])) or not all(subjects.keys):
+        return []
+    count, pairs = len({*subjects.keys}), {*zip(subjects.keys, classes.values(), strict=True)}
+    are_sets = max(FEWEST_WORDS, len(classes) / MOST_SCANS) <= count <= 0.75 * len(classes)
+    if not are_sets or len(pairs) > 1.1 * count:
+        return []
+    keys = dict(zip(classes, subjects.keys, strict=True))
+    return [keys[patient] for patient in patients]
 
 
 def _complete_from_paths(found: Listing, *, is_asked: bool) -> None:
@@ -170,6 +193,22 @@ def _are_categories(folders: set[str]) -> bool:
     """Say whether folders are more like subtypes, sites or views than like patients."""
     are_words = len(folders) < FEWEST_WORDS and not re.search(r"\d", "".join(folders))
     return are_words or not any(map(could_be_subject, folders))
+
+
+def _check_column(found: Listing) -> str:
+    """Say why a sheet's patients may be only scans, if they may."""
+    groups, labels = found.groups, [record.label for record in found.records]
+    if not (found.rows and found.unit == "patient" and (keys := _shared_parts(groups, labels))):
+        return ""
+    sets = defaultdict[str, set[str]](set)
+    for key, group in zip(keys, groups, strict=True):
+        sets[key].add(group)
+    largest = max(sets.values(), key=len)
+    return (
+        f"by {found.grouped_by}, {listing(sorted(largest), 3)} are different patients, but they"
+        " look like scans of one: give them one identifier, or if they are different people, name"
+        " the column with --group-column"
+    )
 
 
 def _check_folders(found: Listing) -> str:
