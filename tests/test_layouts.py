@@ -258,3 +258,23 @@ def test_a_files_number_does_not_overrule_its_header(words, tmp_path):
     else:
         with pytest.raises(JaxmedError, match="each PatientID would get several rows"):
             read_dataset(tmp_path / "in", labels=sheet)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "slices", "way"), [("{s}_{p}.png", 8, "number"), ("{s}/{p}.png", 3, "name")]
+)
+def test_a_slice_number_before_the_patient_never_picks_the_row(pattern, slices, way, tmp_path):
+    owners = {pattern.format(s=s, p=p): p for p in range(1, 9) for s in range(1, slices + 1)}
+    write_pictures(tmp_path / "scans", [*owners])
+    sheet = write_sheet(tmp_path / "dx.csv", "patient,label", [(p, p % 2) for p in range(1, 9)])
+    with pytest.raises(JaxmedError, match=f"--join-by {way}"):
+        read_dataset(tmp_path / "scans", labels=sheet)
+    records = read_dataset(tmp_path / "scans", labels=sheet, join_by=way).records
+    assert {record.name: int(record.group) for record in records} == owners
+
+
+def test_an_identifier_that_became_a_date_is_refused(tmp_path):
+    write_pictures(tmp_path, ["a.png", "b.png"])
+    rows = [("a.png", "x", "1-1"), ("b.png", "y", "1-Jan")]
+    with pytest.raises(JaxmedError, match="1-Jan for the patient on line 3"):
+        read_dataset(write_sheet(tmp_path / "list.csv", "path,label,patient", rows))

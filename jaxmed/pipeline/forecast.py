@@ -57,8 +57,8 @@ def forecast(
     disk, free = sum(need.disk for need in needs.values()), shutil.disk_usage(cache_folder()).free
     if disk > free:
         raise JaxmedError(
-            f"the encoded images need {_gigabytes(disk)} in {cache_folder()},"
-            f" and {_gigabytes(free)} is free: lower --image-size or --budget, or move JAXMED_CACHE"
+            f"the encoded images need {_amount(disk)} in {cache_folder()},"
+            f" and {_amount(free)} is free: lower --image-size or --budget, or move JAXMED_CACHE"
         )
     total = _duration(sum(need.seconds for need in needs.values()))
     each = ", ".join(f"{name} {_duration(need.seconds)}" for name, need in needs.items())
@@ -79,10 +79,10 @@ def check_memory(loaded: Loaded, classes: int, settings: Settings) -> None:
             needed = max(needed, memory.step_bytes(family, bucket))
     if needed > free:
         size = max(int(member.image_size * math.sqrt(0.8 * free / needed)) // 16 * 16, 32)
+        smaller = f"lower --image-size from {member.image_size} to about {size}, or "
         raise JaxmedError(
-            f"{member.name} needs about {_gigabytes(needed)} of memory, and {_gigabytes(free)}"
-            f" is free: lower --image-size from {member.image_size} to about {size},"
-            " or lower --budget"
+            f"{member.name} needs about {_amount(needed)} of memory, and {_amount(free)} is free:"
+            f" {smaller if size < member.image_size else ''}lower --budget"
         )
 
 
@@ -158,8 +158,8 @@ def _operations(cost: Cost, each_number: int) -> float:
     return cost.flops + each_number * cost.numbers
 
 
-def _gigabytes(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB"
+def _amount(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
 def _duration(seconds: float) -> str:

@@ -105,18 +105,21 @@ def weigh_patient_joins(
         cells = table[heading]
         keys = {*map(fold_text, cells)} - {""}
         prior = DECISIVE if heading == asked else 1 if unit_named(heading) else 1 / DECISIVE
-        by_name = 0
+        by_name = most = 0
         for way in ways:
             rows = _look_up(way.texts, cells)
             matched, found = {*rows} - {-1}, sum(row >= 0 for row in rows)
             by_name = len(matched) if way.name == "name" else by_name
-            if way.name == "number" and len(matched) <= by_name:  # It counts a patient's images.
+            if way.name == "number" and len(matched) < by_name:  # It counts a patient's images.
                 continue
             weight = prior * len(matched) / len(keys) * (found / len(files)) ** 2
             if not found or (prior < 1 and len(matched) < len(keys) / 2):
                 continue
             evidence = f"{found} of {len(files)} files, and {len(matched)} of {len(keys)} values"
-            if not options.join_by and _are_slice_numbers(way, rows, cells):
+            # A match of everything is never dismissed beside a way that leaves some rows out.
+            is_whole = (found, len(matched)) == (len(files), len(keys))
+            is_rival, most = is_whole and 0 < most < len(keys), max(most, len(matched))
+            if not (options.join_by or is_rival) and _are_slice_numbers(way, rows, cells):
                 weight, evidence = 0, f"{evidence}, but these look like slice numbers"
             elif not options.join_by and _divides_patients(files, rows):
                 weight, evidence = 0, f"{evidence}, but each PatientID would get several rows"

@@ -13,7 +13,9 @@ from jaxmed.data.sources.table import Table
 from jaxmed.errors import JaxmedError, listing
 
 MOST_STRATA = 30
-ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")  # How a spreadsheet saves a number of 12 digits.
+# How a spreadsheet saves a number of 12 digits, and an identifier that it took for a date.
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+MANGLED = re.compile(rf"\d([.,]\d+)?E\+\d+|\d\d?-{_MONTH}|{_MONTH}-\d\d")
 
 
 def read_rows(
@@ -77,7 +79,7 @@ def check_filled(table: Table, heading: str, cells: Sequence[str], needed: Seque
     if blank := [line for line, cell in rows if not cell]:
         raise JaxmedError(f"{table.file} has no {heading} on line {listing(blank)}")
     for line, cell in rows:
-        if FORMULA_ERROR.fullmatch(cell) or ROUNDED.fullmatch(cell):
+        if FORMULA_ERROR.fullmatch(cell) or MANGLED.fullmatch(cell):
             raise JaxmedError(
                 f"{table.file} has {cell} for the {heading} on line {line}: a spreadsheet has lost"
                 " its value, so restore it as text"
