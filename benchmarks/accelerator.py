@@ -22,7 +22,8 @@ from flax import nnx
 from peer_process import PEERS, ratio, run, spread
 
 from jaxmed import hardware
-from jaxmed.models import NETWORKS, Trunk, convolution, get_weights
+from jaxmed.models import NETWORKS, Trunk, get_weights
+from jaxmed.models.kernels import convolution
 from jaxmed.training import Candidate, Examples, Stage, Threaded, Trainer, Vmapped, draw_epoch
 from jaxmed.training.chunk import Task, padding_share
 from jaxmed.training.forms import time_forms

@@ -24,11 +24,12 @@ from flax import nnx
 from peer_process import PEERS, run, spread
 
 from jaxmed.data import read_dataset, split_dataset
+from jaxmed.learning.inputs.encoder import Encoder
 from jaxmed.models import LVM, NETWORKS, get_weights
 from jaxmed.progress import SILENT
 from jaxmed.search import Choice, Log, Real, Search
 from jaxmed.search.networks import search_networks
-from jaxmed.training import Candidate, Encoder, Examples, Outcome, Stage, Trainer, draw_epoch
+from jaxmed.training import Candidate, Examples, Outcome, Stage, Trainer, draw_epoch
 
 SIDE, EPOCHS, TRIALS, SEEDS = 32, 8, 20, 5
 FIXED = {"batch_size": 32, "units": 128}

@@ -17,9 +17,9 @@ from sklearn.preprocessing import StandardScaler
 
 import jaxmed
 from jaxmed.data import read_dataset, split_dataset
+from jaxmed.learning.inputs.encoder import Encoder
 from jaxmed.models import load_trunk
 from jaxmed.search.features import RIDGE, split_folds
-from jaxmed.training import Encoder
 
 
 def main(manifest: Path) -> None:

@@ -19,13 +19,14 @@ import numpy as np
 from peer_process import PEERS, ratio, run, spread
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
+from jaxmed.learning.inputs.encoder import PLAIN, Encoder, Views
+from jaxmed.learning.loading import Loaded, encode_rows
+from jaxmed.learning.tuning import Tuner
 from jaxmed.models import load_trunk
-from jaxmed.pipeline.loading import Loaded, encode_rows
-from jaxmed.pipeline.tuning import Tuner
 from jaxmed.progress import SILENT
 from jaxmed.recipes import RECIPES, Budget, Member
 from jaxmed.search import decode
-from jaxmed.training import PLAIN, Candidate, Encoder, Examples, Trainer, Views, draw_epoch
+from jaxmed.training import Candidate, Examples, Trainer, draw_epoch
 
 REPEATS, TRUNKS = 3, ["mobilenetv2", "densenet121"]
 
@@ -87,7 +88,9 @@ def compare(
             fitness = [
                 outcome.fitness
                 for generation in job[name]
-                for outcome in trainer.score([*map(Candidate.of, generation)], member.audition())
+                for outcome in trainer.score(
+                    [*map(Candidate.of, generation)], member.search_stage()
+                )
             ]
             seconds.append(time.perf_counter() - began)
         cold, *warm = seconds

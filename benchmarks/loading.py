@@ -18,7 +18,7 @@ from peer_process import PEERS, run
 
 from jaxmed import hardware
 from jaxmed.data import read_dataset
-from jaxmed.training import Encoder
+from jaxmed.learning.inputs.encoder import Encoder
 
 SIZE, REPEATS, BATCH = 224, 3, 64
 

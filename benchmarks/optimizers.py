@@ -20,8 +20,8 @@ from peer_process import PEERS, ratio, run
 
 import jaxmed
 from jaxmed import hardware
+from jaxmed.experiments.classic import rastrigin, sphere
 from jaxmed.optim import OPTIMIZERS, Swarm
-from jaxmed.search.classic import rastrigin, sphere
 
 JOB = {"runs": 30, "population": 30, "generations": 500, "dimensions": 30}
 IN_MEALPY = ("woa", "gwo", "mfo", "mvo", "hho", "pso", "de", "cma-es")

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from peer_process import PEERS, ratio, run, spread
 
+from jaxmed.learning.inputs.encoder import Encoder
 from jaxmed.models import TRUNKS, DownloadError, load_trunk
-from jaxmed.training import Encoder
 
 REPEATS, SECONDS = 3, 1.0
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxmed.errors import JaxmedError
+    from jaxmed.experiments.problem import Problem
     from jaxmed.optim import minimize
     from jaxmed.pipeline.classifier import Classifier, load
     from jaxmed.pipeline.comparing import compare
     from jaxmed.pipeline.evaluating import evaluate
     from jaxmed.pipeline.fitting import fit
     from jaxmed.pipeline.inspecting import inspect
-    from jaxmed.search import Problem, select_features, tune
+    from jaxmed.search import select_features, tune
 
 __all__ = [
     "Classifier",
@@ -33,7 +34,7 @@ __all__ = [
 _HOMES = {
     "Classifier": "pipeline.classifier",
     "JaxmedError": "errors",
-    "Problem": "search",
+    "Problem": "experiments.problem",
     "compare": "pipeline.comparing",
     "evaluate": "pipeline.evaluating",
     "fit": "pipeline.fitting",

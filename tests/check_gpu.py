@@ -16,11 +16,12 @@ from flax import nnx
 import jaxmed
 from jaxmed import hardware
 from jaxmed.data import write_phantoms
-from jaxmed.models import NETWORKS, TRUNKS, Trunk, convolution
+from jaxmed.learning import loading
+from jaxmed.models import NETWORKS, TRUNKS, Trunk
+from jaxmed.models.kernels import convolution
 from jaxmed.optim import OPTIMIZERS
 from jaxmed.optim.driver import Driver
 from jaxmed.optim.solve import evolve
-from jaxmed.pipeline import loading
 from jaxmed.recipes import RECIPES, recipe_members
 from jaxmed.search import select_features
 from jaxmed.training import forms, memory, schedules

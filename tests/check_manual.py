@@ -13,7 +13,6 @@ import numpy as np
 import openpyxl
 import pytest
 from PIL import Image
-from test_pipeline import read_rows
 
 from jaxmed.cli import main
 from jaxmed.data import write_phantoms
@@ -25,7 +24,7 @@ DIAGNOSES = {"solid": "glioma", "ring": "meningioma", "healthy": "healthy"}
 
 
 @pytest.fixture
-def names(tmp_path, monkeypatch):
+def names(tmp_path, monkeypatch, read_rows):
     """Make the files that the manual speaks of, and return the variables."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("jax.config.update", lambda *_: None)

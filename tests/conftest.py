@@ -1,9 +1,11 @@
+import csv
 import gc
 import os
 from dataclasses import replace
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 import jaxmed
@@ -39,6 +41,29 @@ def private_cache(tmp_path_factory):
     if os.environ.get("PYTEST_XDIST_WORKER"):
         jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.getbasetemp().parent))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
+
+
+@pytest.fixture(scope="session")
+def read_rows():
+    """A function from a CSV file to its rows."""
+    return lambda file: list(csv.DictReader(file.read_text().splitlines()))
+
+
+@pytest.fixture(scope="session")
+def probabilities():
+    """A function from the rows of predictions to their ``p_`` columns, as a matrix."""
+    return lambda rows: np.array([[float(r[k]) for k in r if k.startswith("p_")] for r in rows])
+
+
+@pytest.fixture(scope="session")
+def same_weights():
+    """A function that says whether two classifiers learnt exactly the same."""
+
+    def compare(*classifiers):
+        arrays = ([model.arrays() for model in c.members.values()] for c in classifiers)
+        return jax.tree.all(jax.tree.map(np.array_equal, *arrays))
+
+    return compare
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import signal
 import sys
 
 from jaxmed.cli import main
-from jaxmed.training import journal
+from jaxmed.storage import journal
 
 
 def fill_the_disk():

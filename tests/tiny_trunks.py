@@ -10,10 +10,10 @@ from functools import partial
 from flax import nnx
 
 from jaxmed.models import TRUNKS, DenseNet121, ResNet, ViT
-from jaxmed.models.densenet import DenseBlocks
-from jaxmed.models.frozen import Conv
-from jaxmed.models.norms import FrozenNorm
-from jaxmed.models.resnet import Residual
+from jaxmed.models.layers.frozen import Conv
+from jaxmed.models.layers.norms import FrozenNorm
+from jaxmed.models.trunks.densenet import DenseBlocks
+from jaxmed.models.trunks.resnet import Residual
 
 
 class TinyDenseNet(DenseNet121):

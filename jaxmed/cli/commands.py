@@ -263,7 +263,7 @@ def compare(
     **options: Any,
 ) -> None:
     """Compare optimizers over problems and seeds, at equal numbers of evaluations."""
-    from jaxmed.report import standings_table
+    from jaxmed.experiments.standings import standings_table
 
     out = out or default_folder("compare")
     comparison = jaxmed.compare(

@@ -31,7 +31,7 @@ def begin(distributed: bool = False) -> "Progress":
 
     from jaxmed import hosts
     from jaxmed.progress import SILENT, Display
-    from jaxmed.training.cache import cache_folder
+    from jaxmed.storage.cache import cache_folder
 
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         with suppress(OSError):  # Without a cache, a command only compiles again.

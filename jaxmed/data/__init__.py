@@ -1,11 +1,10 @@
 """Reading, checking, splitting and augmenting labelled images."""
 
-from jaxmed.data.augment import Augmentation
-from jaxmed.data.classes import fold_text
+from jaxmed.data.audit.duplicates import find_known
+from jaxmed.data.audit.shortcuts import find_shortcuts
+from jaxmed.data.audit.survey import check_readable
 from jaxmed.data.dataset import Dataset, examine_dataset, read_dataset
-from jaxmed.data.duplicates import find_known
 from jaxmed.data.folds import inner_splits, outer_splits
-from jaxmed.data.groups import name_patients
 from jaxmed.data.images import read_image
 from jaxmed.data.options import Options
 from jaxmed.data.phantoms import write_phantoms
@@ -18,10 +17,11 @@ from jaxmed.data.record import (
     by_reason,
     describe_skipped,
 )
-from jaxmed.data.shortcuts import find_shortcuts
 from jaxmed.data.sources import Data, list_images
+from jaxmed.data.sources.classes import fold_text
+from jaxmed.data.sources.groups import name_patients
 from jaxmed.data.split import Split, split_dataset
-from jaxmed.data.survey import check_readable
+from jaxmed.data.transforms.augment import Augmentation
 
 __all__ = [
     "Augmentation",

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jaxmed.data.classes import class_order, settle_labels
-from jaxmed.data.duplicates import find_copies, first_alike
-from jaxmed.data.groups import link_groups, settle_groups
+from jaxmed.data.audit.duplicates import find_copies, first_alike
+from jaxmed.data.audit.survey import Facts, describe_unreadable, survey
 from jaxmed.data.images import Verified
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record, describe_skipped
-from jaxmed.data.repeats import count_once
 from jaxmed.data.sources import Data, describe, list_labelled
-from jaxmed.data.survey import Facts, describe_unreadable, survey
+from jaxmed.data.sources.classes import class_order, settle_labels
+from jaxmed.data.sources.groups import link_groups, settle_groups
+from jaxmed.data.sources.repeats import count_once
 from jaxmed.errors import JaxmedError
 from jaxmed.progress import SILENT, Progress
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxmed.data.classes import class_order, fold_text
 from jaxmed.data.dataset import Dataset
+from jaxmed.data.sources.classes import class_order, fold_text
 from jaxmed.data.split import Split, count_by_group, split_dataset
 from jaxmed.errors import JaxmedError, listing
 

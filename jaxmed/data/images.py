@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
-from jaxmed.data.pictures import decode_picture
-from jaxmed.data.pixels import Pixels, checksum, from_array, from_pillow
+from jaxmed.data.formats.pictures import decode_picture
+from jaxmed.data.formats.pixels import Pixels, checksum, from_array, from_pillow
 from jaxmed.data.record import Source, Stored, cause
-from jaxmed.data.scale import Scale
+from jaxmed.data.transforms.scale import Scale
 from jaxmed.errors import JaxmedError
 
 

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from PIL import Image
 
-from jaxmed.data.pixels import Pixels
+from jaxmed.data.formats.pixels import Pixels
 from jaxmed.errors import listing
 
 

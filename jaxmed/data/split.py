@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxmed.data.classes import as_number
 from jaxmed.data.dataset import Dataset
+from jaxmed.data.sources.classes import as_number
 from jaxmed.errors import JaxmedError, check_whole, listing
 
 TEST_SHARE = 1 / 10

@@ -1,11 +1,10 @@
 """Whether two models differ on the same images."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from jaxmed.evaluation.probabilities import Flags
-from jaxmed.evaluation.ranking import holm
 
 
 def paired_test(right: Flags, other_right: Flags, groups: np.ndarray) -> float:
@@ -36,3 +35,10 @@ def compare_with(
         name: {"difference": float(other.mean() - right.mean()), "p": float(p)}
         for (name, other), p in zip(others.items(), adjusted, strict=True)
     }
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    """Adjust a family of p-values so that the chance of any false finding is bounded."""
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]

@@ -16,17 +16,17 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from jaxmed.data import describe_skipped, read_dataset
 from jaxmed.errors import JaxmedError, listing
+from jaxmed.learning.ensemble import Ensemble
+from jaxmed.learning.model import Model
 from jaxmed.optim import Algorithm
-from jaxmed.pipeline import run_folder
-from jaxmed.pipeline.answers import Answers
 from jaxmed.pipeline.config import resolve
-from jaxmed.pipeline.deciding import OperatingPoint
-from jaxmed.pipeline.ensemble import Ensemble
 from jaxmed.pipeline.inputs import Images, Inputs
 from jaxmed.pipeline.job import train
-from jaxmed.pipeline.model import Model
 from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Recipe
+from jaxmed.runs import folder as run_folder
+from jaxmed.targets.classes.answers import Answers
+from jaxmed.targets.classes.rules import OperatingPoint
 
 NO_GROUPS = (
     "Classifier.fit was given no groups, so one patient's images may both train and validate it."

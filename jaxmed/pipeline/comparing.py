@@ -11,17 +11,17 @@ import numpy as np
 from jaxmed import report
 from jaxmed.data import Data
 from jaxmed.errors import JaxmedError, check_whole, listing, lookup
-from jaxmed.evaluation import rank_optimizers
+from jaxmed.experiments import figures, finished_runs, standings
+from jaxmed.experiments.ranking import rank_optimizers
+from jaxmed.experiments.runner import Curves, run_comparison, run_names
+from jaxmed.experiments.suites import Suite, find_problems, tuning_problem
 from jaxmed.optim import OPTIMIZERS, Algorithm, find_optimizer, optimizer_name
-from jaxmed.pipeline import finished_runs
-from jaxmed.pipeline.output import claimed, staged
-from jaxmed.pipeline.records import library_versions
-from jaxmed.pipeline.suites import Suite, find_problems, tuning_problem
 from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Recipe
-from jaxmed.search import Curves, Search, run_comparison
-from jaxmed.search.comparison import run_names
-from jaxmed.training import cache
+from jaxmed.runs.records import library_versions
+from jaxmed.search import Search
+from jaxmed.storage import cache
+from jaxmed.storage.folders import claimed, staged
 
 SOLVED = 1e-8  # Errors below this tie in ranks and tests, or rounding would decide them.
 
@@ -36,17 +36,17 @@ class Comparison:
     """
 
     results: Sequence[Mapping[str, Any]] = field(repr=False)
-    views: Mapping[str, report.Standings] = field(repr=False)
+    views: Mapping[str, standings.Standings] = field(repr=False)
 
     @property
     def summary(self) -> list[dict[str, Any]]:
         """Means, deviations, ranks and verdicts, as in ``summary.csv``."""
-        return report.summary_rows(self.views)
+        return standings.summary_rows(self.views)
 
     @property
     def statistics(self) -> dict[str, Any]:
         """Mean ranks and tests for each view, as in ``comparison.json``."""
-        return {name: report.statistics(view) for name, view in self.views.items()}
+        return {name: standings.statistics(view) for name, view in self.views.items()}
 
 
 def compare(
@@ -181,7 +181,7 @@ def _tabulate(curves: Sequence[Curves], seeds: Sequence[int], population: int) -
     optimizers = list(dict.fromkeys(one.optimizer for one in curves))
     problems = list(dict.fromkeys(one.problem for one in curves))
 
-    def view(shifted: bool) -> report.Standings:
+    def view(shifted: bool) -> standings.Standings:
         grid = [
             [found.get((p, o, shifted), found[p, o, False]) for o in optimizers] for p in problems
         ]
@@ -189,7 +189,7 @@ def _tabulate(curves: Sequence[Curves], seeds: Sequence[int], population: int) -
         floors = np.array([SOLVED if row[0].is_error else -np.inf for row in grid])
         ranking = rank_optimizers(np.maximum(best[..., -1], floors[:, None, None]))
         shifts = [row[0].shifted for row in grid]
-        return report.Standings(optimizers, problems, shifts, evaluations, best, ranking)
+        return standings.Standings(optimizers, problems, shifts, evaluations, best, ranking)
 
     views = {"shifted": view(True)} if any(one.shifted for one in curves) else {}
     return Comparison(results, views | {"unshifted": view(False)})
@@ -201,6 +201,6 @@ def _save(folder: Path, comparison: Comparison, settings: Mapping[str, Any]) -> 
     content = {"settings": settings, **comparison.statistics, "versions": library_versions()}
     (folder / "comparison.json").write_text(json.dumps(content, indent=2, default=int) + "\n")
     for name, view in comparison.views.items():
-        (folder / f"{name}-table.tex").write_text(report.latex_table(view), "utf-8")
-        report.save_convergence(view, folder / f"{name}-convergence.pdf")
-        report.save_critical_difference(view, folder / f"{name}-critical-difference.pdf")
+        (folder / f"{name}-table.tex").write_text(standings.latex_table(view), "utf-8")
+        figures.save_convergence(view, folder / f"{name}-convergence.pdf")
+        figures.save_critical_difference(view, folder / f"{name}-critical-difference.pdf")

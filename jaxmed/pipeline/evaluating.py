@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from jaxmed.data import Data, Dataset, Split, describe_skipped, fold_text, read_dataset
-from jaxmed.data.scaling import check_units
+from jaxmed.data.audit.overlap import find_overlap
+from jaxmed.data.audit.subgroups import find_subgroups
+from jaxmed.data.transforms.scaling import check_units
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.pipeline import records, run_folder
-from jaxmed.pipeline.assessing import Predictions, assess
-from jaxmed.pipeline.output import claimed, staged
-from jaxmed.pipeline.overlap import find_overlap
-from jaxmed.pipeline.pages import save_pages
-from jaxmed.pipeline.subgroups import find_subgroups
-from jaxmed.pipeline.usage import Usage
 from jaxmed.progress import SILENT, Progress, as_progress
-from jaxmed.report import Run, save_csv
+from jaxmed.report import Results, save_csv
+from jaxmed.runs import folder as run_folder
+from jaxmed.runs import records
+from jaxmed.runs.pages import save_pages
+from jaxmed.runs.usage import Usage
+from jaxmed.storage.folders import claimed, staged
+from jaxmed.targets.assessing import Predictions, assess
 
 
 def evaluate(
@@ -67,7 +68,7 @@ def evaluate(
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
             with staged(folder, "evaluation", progress) as staging:
                 save_csv(staging / "split.csv", records.split_rows(dataset, Usage(split, {}), {}))
-                report, judges = Run(description, metrics, []), [(ensemble, rows)]
+                report, judges = Results(description, metrics, []), [(ensemble, rows)]
                 save_csv(
                     staging / "predictions.csv", records.prediction_rows(dataset, predictions, {})
                 )

@@ -9,29 +9,30 @@ import numpy as np
 
 from jaxmed import hosts
 from jaxmed.data import Data, Dataset, Split, outer_splits, read_dataset, split_dataset
+from jaxmed.data.audit.announcing import announce
+from jaxmed.data.audit.subgroups import find_subgroups, number_lone_folds
 from jaxmed.errors import listing
+from jaxmed.learning.ensemble import Ensemble
+from jaxmed.learning.forecast import forecast
+from jaxmed.learning.loading import load_members
 from jaxmed.optim import Algorithm
-from jaxmed.pipeline import records, run_folder
-from jaxmed.pipeline.assessing import Predictions, assess
 from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.config import resolve, save_config
-from jaxmed.pipeline.deciding import find_positive
-from jaxmed.pipeline.ensemble import Ensemble
-from jaxmed.pipeline.forecast import forecast
 from jaxmed.pipeline.identity import identify
-from jaxmed.pipeline.inspecting import announce
 from jaxmed.pipeline.job import Job
-from jaxmed.pipeline.labels import given_labels
-from jaxmed.pipeline.loading import load_members
-from jaxmed.pipeline.output import claimed, journal_folder, staged
-from jaxmed.pipeline.pages import save_pages
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.subgroups import find_subgroups, number_lone_folds
-from jaxmed.pipeline.usage import Usage
 from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.recipes import Member, Recipe
-from jaxmed.training import cache
-from jaxmed.training.journal import Journal, open_journal
+from jaxmed.runs import folder as run_folder
+from jaxmed.runs import records
+from jaxmed.runs.pages import save_pages
+from jaxmed.runs.usage import Usage
+from jaxmed.storage import cache
+from jaxmed.storage.folders import claimed, journal_folder, staged
+from jaxmed.storage.journal import Journal, open_journal
+from jaxmed.targets.assessing import Predictions, assess
+from jaxmed.targets.classes.labels import given_labels
+from jaxmed.targets.classes.rules import find_positive
 
 
 def fit(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jaxmed.data import Dataset, Split
+from jaxmed.learning.loading import Loaded
 from jaxmed.pipeline.job import Job
-from jaxmed.pipeline.loading import Loaded
-from jaxmed.pipeline.records import library_versions
 from jaxmed.recipes.tables import to_table
+from jaxmed.runs.records import library_versions
 
 
 def identify(job: Job, splits: Iterable[Split]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from jaxmed.data import Listing, NoImage, Omission, Options, list_images
 from jaxmed.errors import JaxmedError
-from jaxmed.pipeline.answers import Answers
+from jaxmed.targets.classes.answers import Answers
 
 Images = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
 

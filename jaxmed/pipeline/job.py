@@ -10,18 +10,18 @@ import jax
 import numpy as np
 
 from jaxmed.data import Dataset, Split, split_dataset
-from jaxmed.data.scaling import apply_scale, learn_scale
-from jaxmed.pipeline.assessing import Predictions
-from jaxmed.pipeline.deciding import Rule
-from jaxmed.pipeline.ensemble import Ensemble
-from jaxmed.pipeline.loading import Loaded, encode_rows, load_members
-from jaxmed.pipeline.model import Model, classify
+from jaxmed.data.transforms.scaling import apply_scale, learn_scale
+from jaxmed.learning.ensemble import Ensemble
+from jaxmed.learning.loading import Loaded, encode_rows, load_members
+from jaxmed.learning.model import Model, classify
+from jaxmed.learning.tuning import Tuned, Tuner
 from jaxmed.pipeline.settings import Settings
-from jaxmed.pipeline.tuning import Tuned, Tuner
 from jaxmed.progress import SILENT, Progress
-from jaxmed.training import cache
-from jaxmed.training.cache import Rows
-from jaxmed.training.journal import Journal
+from jaxmed.storage import cache
+from jaxmed.storage.cache import CachedRows
+from jaxmed.storage.journal import Journal
+from jaxmed.targets.assessing import Predictions
+from jaxmed.targets.classes.rules import Rule
 
 
 class Fit(NamedTuple):
@@ -58,7 +58,7 @@ class Job:
         if not len(split.test):
             return Fit(ensemble, tuned, None)
 
-        def encode(name: str, model: Model) -> Rows:
+        def encode(name: str, model: Model) -> CachedRows:
             stage, encoder = f"{name}: encoding test images", model.encoder
             return encode_rows(encoder, dataset, split.test, model.views, self.progress, stage)
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from jaxmed.data import Options, name_patients
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.pipeline.edits import is_untouched
 from jaxmed.pipeline.inputs import Inputs
-from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
-from jaxmed.pipeline.pages import draw_case, draw_cases
-from jaxmed.pipeline.run_folder import load
 from jaxmed.progress import SILENT, Progress
-from jaxmed.report import CASES_START, POOLING, Case, save_cases, save_csv, write_csv
+from jaxmed.report import CASES_START, POOLING, ExplainedCase, save_cases, save_csv, write_csv
+from jaxmed.runs.edits import is_untouched
+from jaxmed.runs.folder import load
+from jaxmed.runs.pages import draw_case, draw_cases
+from jaxmed.storage.folders import begins_with, prepare_file, whole_file
 
 MOST_EXPLAINED = 100
 
@@ -72,7 +72,7 @@ def write_predictions(
 
     if explain:
 
-        def case(i: int) -> Case:
+        def case(i: int) -> ExplainedCase:
             return draw_case(ensemble, found.records[i].path, paths[i], answers.where([i]))
 
         chosen = np.argsort(answers.margins, kind="stable")[:MOST_EXPLAINED].tolist()

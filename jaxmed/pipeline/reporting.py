@@ -11,10 +11,10 @@ import numpy as np
 from jaxmed.data import fold_text
 from jaxmed.errors import JaxmedError
 from jaxmed.evaluation import compare_with
-from jaxmed.pipeline.output import begins_with, prepare_file, whole_file
-from jaxmed.pipeline.records import without_paths
-from jaxmed.pipeline.run_folder import read_report, read_rows
-from jaxmed.report import REPORT_START, Run, save_report
+from jaxmed.report import REPORT_START, Results, save_report
+from jaxmed.runs.folder import read_report, read_rows
+from jaxmed.runs.records import without_paths
+from jaxmed.storage.folders import begins_with, prepare_file, whole_file
 
 
 def write_report(folders: Sequence[Path], out: Path) -> None:
@@ -32,7 +32,7 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
         save_report(runs, draft, comparisons=comparisons)
 
 
-def _compare(runs: Sequence[Run], folders: Sequence[Path]) -> dict[str, Any]:
+def _compare(runs: Sequence[Results], folders: Sequence[Path]) -> dict[str, Any]:
     first, *others = (_outcomes(folder / "predictions.csv") for folder in folders)
     paired = {
         run.name: own.right
@@ -61,7 +61,7 @@ def _outcomes(file: Path) -> _Outcomes:
     )
 
 
-def _read(folder: Path) -> Run:
+def _read(folder: Path) -> Results:
     if not (folder / "evaluation.json").is_file():
         return read_report(folder)
     try:
@@ -69,4 +69,4 @@ def _read(folder: Path) -> Run:
         description, metrics = (json.loads(file.read_bytes()) for file in files)
     except ValueError as error:
         raise JaxmedError(f"the evaluation in {folder} is damaged: {error}") from error
-    return Run(description, metrics, [])
+    return Results(description, metrics, [])

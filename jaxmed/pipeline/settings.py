@@ -26,6 +26,7 @@ class Settings:
 
     recipe: str | Recipe = "auto"
     budget: str = "standard"
+    task: str = "classes"
     folds: int | None = None
     positive: str | Sequence[str] = ()
     fine_tune: bool = False

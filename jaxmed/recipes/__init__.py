@@ -1,6 +1,6 @@
 """One short declarative file for each system. docs/recipes.md lists their departures."""
 
-from jaxmed.recipes.member import Autoencoder, Budget, Member, Recipe
+from jaxmed.learning.member import Autoencoder, Budget, Member, Recipe
 from jaxmed.recipes.registry import RECIPES, like, recipe_members
 from jaxmed.recipes.trunks import fine_tuned, frozen
 

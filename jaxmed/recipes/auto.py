@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from jaxmed.data import Augmentation
-from jaxmed.recipes.member import Budget, Member
+from jaxmed.learning.member import Budget, Member
 from jaxmed.search import Log, Real, Search
 from jaxmed.training import Stage
 

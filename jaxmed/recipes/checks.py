@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-from jaxmed.data.preprocessing import STEPS
+from jaxmed.data.transforms.preprocessing import STEPS
 from jaxmed.errors import JaxmedError, check_whole, lookup
 from jaxmed.introspection import parameters, takes_anything
+from jaxmed.learning.member import Member
 from jaxmed.models import NETWORKS, TRUNKS
-from jaxmed.recipes.member import Member
 from jaxmed.search.space import extremes
 from jaxmed.training import Candidate
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jaxmed.errors import JaxmedError
-from jaxmed.recipes.member import Budget, Member, Recipe
+from jaxmed.learning.member import Budget, Member, Recipe
 from jaxmed.recipes.registry import like
 from jaxmed.recipes.tables import from_table, read_fields
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from jaxmed.data import Augmentation
-from jaxmed.recipes.member import Autoencoder, Budget, Member
+from jaxmed.learning.member import Autoencoder, Budget, Member
 from jaxmed.recipes.mgwo_cnn import mgwo_cnn
 from jaxmed.recipes.trunks import frozen
 from jaxmed.search import Search

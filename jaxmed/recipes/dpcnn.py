@@ -1,7 +1,7 @@
 """DPCNN: two convolutional paths under one dense head, trained from scratch."""
 
 from jaxmed.data import Augmentation
-from jaxmed.recipes.member import Budget, Member
+from jaxmed.learning.member import Budget, Member
 from jaxmed.recipes.trunks import fine_tuned
 from jaxmed.training import Stage
 

@@ -1,7 +1,7 @@
 """MGWO-CNN: a three-block CNN whose rate, filters, kernel and dropout are tuned by wolves."""
 
 from jaxmed.data import Augmentation
-from jaxmed.recipes.member import Budget, Member
+from jaxmed.learning.member import Budget, Member
 from jaxmed.search import Choice, Integer, Log, Real, Search
 from jaxmed.training import Stage
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from jaxmed.errors import JaxmedError, lookup
+from jaxmed.learning.member import Budget, Member, Recipe
 from jaxmed.models import TRUNKS
 from jaxmed.plugins import is_reference, load_reference
 from jaxmed.recipes.auto import auto
 from jaxmed.recipes.densenet_hybwwoa import densenet_hybwwoa
 from jaxmed.recipes.dpcnn import dpcnn
-from jaxmed.recipes.member import Budget, Member, Recipe
 from jaxmed.recipes.mgwo_cnn import mgwo_cnn
 from jaxmed.recipes.trunks import alone, fine_tuned, frozen
 from jaxmed.recipes.vitnet import vitnet

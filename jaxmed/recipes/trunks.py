@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from jaxmed.data import Augmentation
+from jaxmed.learning.member import Budget, Member, Recipe
 from jaxmed.models import ACTIVATIONS, TRUNKS
-from jaxmed.recipes.member import Budget, Member, Recipe
 from jaxmed.search import Choice, Integer, Log, Real, Search, Space
 from jaxmed.training import Stage
 

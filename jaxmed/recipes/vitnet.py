@@ -1,7 +1,7 @@
 """ViTNet: ResNet50's maps as the tokens of a transformer, trained in two stages."""
 
 from jaxmed.data import Augmentation
-from jaxmed.recipes.member import Budget, Member
+from jaxmed.learning.member import Budget, Member
 from jaxmed.recipes.trunks import frozen
 from jaxmed.training import Stage
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jaxmed.recipes.member import Budget, Member
+from jaxmed.learning.member import Budget, Member
 from jaxmed.recipes.trunks import AUGMENTATION, HEAD_SPACE, WHALES, frozen
 from jaxmed.search import Integer, Search
 from jaxmed.training import Stage

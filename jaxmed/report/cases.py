@@ -17,7 +17,7 @@ Picture = UInt8[np.ndarray, "height width 3"]
 Heat = Float[np.ndarray, "rows columns"]
 
 
-class Case(NamedTuple):
+class ExplainedCase(NamedTuple):
     """One image on the page.
 
     Attributes:
@@ -41,7 +41,7 @@ class Case(NamedTuple):
         return {name: _jpeg(view) for name, view in {"image": self.picture, **overlays}.items()}
 
 
-def save_cases(cases: Sequence[Case], lead: str, file: Path) -> None:
+def save_cases(cases: Sequence[ExplainedCase], lead: str, file: Path) -> None:
     save_page("cases", file, cases=cases, lead=lead)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxmed.report.figures import COLOURS, STYLE
 from jaxmed.report.numbers import percent, probability
-from jaxmed.report.run import Scores
+from jaxmed.report.results import Scores
+from jaxmed.report.style import COLOURS, STYLE
 from jaxmed.report.trials import Trials
 
 SVG_STYLE = {**STYLE, "svg.fonttype": "none", "svg.hashsalt": "jaxmed", "legend.frameon": False}

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jaxmed.report.numbers import heading, headline, with_span
-from jaxmed.report.run import Run, unit_of
+from jaxmed.report.results import Results, unit_of
 from jaxmed.report.sentences import describe_sizes, patient_sentence, rule_sentence
 
 
-def split_sentence(run: Run) -> str:
+def split_sentence(run: Results) -> str:
     metrics, by_patient = run.metrics, run.metrics["split_by"] == "group"
     tested = f"{metrics['images']:,} images" + f" in {metrics['groups']:,} groups" * by_patient
     if run.is_external:
@@ -31,11 +31,11 @@ def split_sentence(run: Run) -> str:
     )
 
 
-def methods(run: Run) -> str:
+def methods(run: Results) -> str:
     return " ".join(_sentences(run))
 
 
-def _sentences(run: Run) -> Iterator[str]:
+def _sentences(run: Results) -> Iterator[str]:
     about, metrics = run.description, run.metrics
     settings, members = about["settings"], about["models"]
     yield (

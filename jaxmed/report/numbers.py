@@ -2,7 +2,7 @@
 
 import math
 
-from jaxmed.report.run import Scores, has_threshold
+from jaxmed.report.results import Scores, has_threshold
 
 HEADINGS = {
     "accuracy": "accuracy",

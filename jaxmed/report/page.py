@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jaxmed.report import charts, sentences
 from jaxmed.report.html import data_uri, page_start, save_page
 from jaxmed.report.methods import methods, split_sentence
-from jaxmed.report.run import Run, Scores, has_threshold, model_rows, unit_of
+from jaxmed.report.results import Results, Scores, has_threshold, model_rows, unit_of
 from jaxmed.report.trials import read_trials
 
 REPORT_START = page_start("report")
@@ -25,7 +25,7 @@ class Chart(NamedTuple):
 
 
 def save_report(
-    runs: Sequence[Run],
+    runs: Sequence[Results],
     file: Path,
     figures: Path | None = None,
     comparisons: Mapping[str, Scores] | None = None,
@@ -54,7 +54,7 @@ def save_report(
             (figures / f"{name}.svg").write_text(svg, encoding="utf-8")
 
 
-def _charts(run: Run) -> Iterator[Chart]:
+def _charts(run: Results) -> Iterator[Chart]:
     draw, metrics = charts.as_svg, run.metrics
     for name, role, scores, _ in model_rows(metrics):
         if role != "baseline":

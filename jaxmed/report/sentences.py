@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from jaxmed.report.numbers import probability
-from jaxmed.report.run import Scores, has_threshold, unit_of
+from jaxmed.report.results import Scores, has_threshold, unit_of
 
 POOLING = {
     "mean": "A {unit}'s probabilities are the mean over the images.",

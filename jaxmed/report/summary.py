@@ -9,7 +9,7 @@ from rich.text import Text
 
 from jaxmed.errors import listing
 from jaxmed.report.numbers import HEADINGS, headline, means, p_value, percent, span, with_span
-from jaxmed.report.run import Scores, has_threshold, model_rows, unit_of
+from jaxmed.report.results import Scores, has_threshold, model_rows, unit_of
 from jaxmed.report.sentences import call_counts, patient_sentence, rule_sentence
 
 SHORT_HEADINGS = HEADINGS | {"balanced_accuracy": "balanced", "auc": "AUC"}

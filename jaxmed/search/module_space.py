@@ -10,7 +10,7 @@ from flax import linen, nnx
 
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.introspection import parameters, takes_anything
-from jaxmed.models.foreign import Foreign
+from jaxmed.models.networks.foreign import Foreign
 from jaxmed.search.space import Choice, Dimension, decode
 from jaxmed.training import Candidate
 from jaxmed.training.candidate import OWN

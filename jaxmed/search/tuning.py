@@ -16,17 +16,17 @@ from numpy.typing import ArrayLike
 from jaxmed import hosts
 from jaxmed.errors import JaxmedError, check_whole
 from jaxmed.introspection import stable_repr
-from jaxmed.locks import locked
 from jaxmed.models import Network, set_weights
-from jaxmed.models.foreign import Foreign
+from jaxmed.models.networks.foreign import Foreign
 from jaxmed.optim import Algorithm
 from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.search.loop import Search, Trial, best_trial
 from jaxmed.search.module_space import ModuleSpace
 from jaxmed.search.networks import search_networks
 from jaxmed.search.space import extremes
+from jaxmed.storage.journal import open_journal
+from jaxmed.storage.locks import locked
 from jaxmed.training import Examples, Stage, Trainer
-from jaxmed.training.journal import open_journal
 
 Labelled = tuple[ArrayLike, ArrayLike]
 

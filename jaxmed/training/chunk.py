@@ -15,7 +15,8 @@ from jaxtyping import PRNGKeyArray
 from jaxmed import hardware
 from jaxmed.models import Weights
 from jaxmed.progress import Advance
-from jaxmed.training import journal, step
+from jaxmed.storage import journal
+from jaxmed.training import step
 from jaxmed.training.candidate import Candidate, Outcome
 from jaxmed.training.family import Family
 from jaxmed.training.feed import Epoch, Feed

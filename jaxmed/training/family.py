@@ -18,9 +18,10 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxmed.errors import lookup
-from jaxmed.models import Network, Weights, convolution, get_weights, set_weights
-from jaxmed.models.layers import Keys
-from jaxmed.models.norms import Rows
+from jaxmed.models import Network, Weights, get_weights, set_weights
+from jaxmed.models.kernels import convolution
+from jaxmed.models.layers.norms import BatchMask
+from jaxmed.models.layers.population import ExampleKeys
 from jaxmed.models.weights import weight_variables
 from jaxmed.training.candidate import Candidate
 from jaxmed.training.cost import Cost
@@ -81,8 +82,8 @@ class Family:
         settings: Mapping[str, Array],
         weights: Weights,
         inputs: Float[Array, "batch ..."],
-        keys: Keys,
-        real: Rows,
+        keys: ExampleKeys,
+        real: BatchMask,
     ) -> tuple[Float[Array, "batch ..."], Weights]:
         """Return the outputs in float32, and the stored statistics with the batch's taken in.
 

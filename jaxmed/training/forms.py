@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxmed import hardware
-from jaxmed.models import convolution
-from jaxmed.training import cache
+from jaxmed.models.kernels import convolution
+from jaxmed.storage import cache
 
 
 @functools.cache

@@ -10,7 +10,8 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxmed.hardware import mesh, program
-from jaxmed.models import Weights, convolution
+from jaxmed.models import Weights
+from jaxmed.models.kernels import convolution
 from jaxmed.training.family import Family, Widths
 from jaxmed.training.feed import Block
 from jaxmed.training.optimizers import Moments, descend

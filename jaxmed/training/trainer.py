@@ -15,11 +15,11 @@ from jaxmed.data import Augmentation
 from jaxmed.errors import JaxmedError
 from jaxmed.models import Network, Weights
 from jaxmed.progress import Advance, ignore
+from jaxmed.storage.journal import Journal
 from jaxmed.training.candidate import Candidate, Outcome
 from jaxmed.training.chunk import Chunk, Course, Task
 from jaxmed.training.family import Family, Sizes
 from jaxmed.training.feed import Examples, Feed, draw_epoch
-from jaxmed.training.journal import Journal
 from jaxmed.training.memory import upper_bound
 from jaxmed.training.preparation import Preparation
 from jaxmed.training.schedules import Layout, Schedule, find_schedule, is_mixed

@@ -167,11 +167,11 @@ def network_inputs(shape):
 
 def write_trunk(name, folder):
     """Draw every tensor, the norms' statistics too, and save them as timm would."""
+    from jaxmed.models.pretrained import TORCH_NAMES
     from reference.make_trunk_features import random_weights
     from safetensors.numpy import save_file
 
     from jaxmed.models import TRUNKS, Trunk, get_weights
-    from jaxmed.models.pretrained import TORCH_NAMES
 
     shapes = {}
     for path, array in get_weights(Trunk(name, rngs=None).body).items():

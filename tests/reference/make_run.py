@@ -12,8 +12,8 @@ from tiny_members import from_scratch
 
 import jaxmed
 from jaxmed.data import write_phantoms
-from jaxmed.pipeline.run_folder import FORMAT
 from jaxmed.recipes.woaenet import woaenet
+from jaxmed.runs.folder import FORMAT
 from jaxmed.search import Choice
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxmed.data import unsupported
-from jaxmed.data.groups import group_by_pattern
+from jaxmed.data.formats import unsupported
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Record
 from jaxmed.data.sources import spreadsheets, tfds
 from jaxmed.data.sources.arrays import as_source, list_arrays, list_npz
 from jaxmed.data.sources.files import find_files, open_files
+from jaxmed.data.sources.groups import group_by_pattern
 from jaxmed.data.sources.labelling import label_folder, label_from_sheet
 from jaxmed.data.sources.manifest import list_manifest
 from jaxmed.data.sources.masks import skip_masks

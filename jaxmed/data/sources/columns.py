@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
-from jaxmed.data.classes import MISSING, fold_text, label_key
-from jaxmed.data.identifiers import FEWEST_SUBJECTS, identifiers
+from jaxmed.data.sources.classes import MISSING, fold_text, label_key
 from jaxmed.data.sources.headings import (
     LABEL_HEADINGS,
     PERHAPS_LABEL,
@@ -15,9 +14,10 @@ from jaxmed.data.sources.headings import (
     split_named,
     unit_named,
 )
+from jaxmed.data.sources.identifiers import FEWEST_SUBJECTS, identifiers
+from jaxmed.data.sources.subjects import FEWEST_WORDS, follows_classes
 from jaxmed.data.sources.table import Table
-from jaxmed.data.subjects import FEWEST_WORDS, follows_classes
-from jaxmed.data.weighing import DECISIVE, Reading, choose, determines, same_partition
+from jaxmed.data.sources.weighing import DECISIVE, Reading, choose, determines, same_partition
 from jaxmed.errors import JaxmedError, listing
 
 UNKNOWN = MISSING | {"", "unknown", "none", "?", "-"}  # Cells that say nothing.

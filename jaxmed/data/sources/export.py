@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxmed.data.classes import fold_text
-from jaxmed.data.identifiers import identifiers
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record
-from jaxmed.data.repeats import describe_difference
+from jaxmed.data.sources.classes import fold_text
 from jaxmed.data.sources.headings import unit_named
+from jaxmed.data.sources.identifiers import identifiers
 from jaxmed.data.sources.joins import Join, weigh_image_joins, weigh_patient_joins
 from jaxmed.data.sources.locating import Files, file_of
+from jaxmed.data.sources.repeats import describe_difference
 from jaxmed.data.sources.rows import read_rows
 from jaxmed.data.sources.table import Table
-from jaxmed.data.weighing import DECISIVE, choose, determines
+from jaxmed.data.sources.weighing import DECISIVE, choose, determines
 from jaxmed.errors import JaxmedError, listing
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from jaxmed.data import dicom, matlab, pictures, unsupported
+from jaxmed.data.formats import dicom, matlab, pictures, unsupported
 from jaxmed.data.record import Listing, NoImage, Omission, Record, cause
 from jaxmed.data.sources import spreadsheets
 from jaxmed.data.sources.masks import is_mask_folder

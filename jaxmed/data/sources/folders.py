@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from jaxmed.data import identifiers as words
-from jaxmed.data.groups import FOLDERS
 from jaxmed.data.record import Listing
+from jaxmed.data.sources import identifiers as words
+from jaxmed.data.sources.groups import FOLDERS
 from jaxmed.data.sources.headings import split_named
 from jaxmed.data.sources.split_folders import is_split, split_mentioned
-from jaxmed.data.subjects import FEWEST_WORDS, is_count
-from jaxmed.data.weighing import DECISIVE, Reading, choose
+from jaxmed.data.sources.subjects import FEWEST_WORDS, is_count
+from jaxmed.data.sources.weighing import DECISIVE, Reading, choose
 from jaxmed.errors import JaxmedError, listing
 
 Folders = tuple[str, ...]

@@ -2,7 +2,7 @@
 
 import re
 
-from jaxmed.data.identifiers import PATIENT
+from jaxmed.data.sources.identifiers import PATIENT
 
 # In lower case and without separators, in order of preference.
 PATH_HEADINGS = (

@@ -9,22 +9,22 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 from typing import NamedTuple
 
-from jaxmed.data.classes import fold_text
-from jaxmed.data.groups import match_pattern
-from jaxmed.data.identifiers import (
+from jaxmed.data.options import Options
+from jaxmed.data.record import Record
+from jaxmed.data.sources.classes import fold_text
+from jaxmed.data.sources.groups import match_pattern
+from jaxmed.data.sources.headings import field_named, unit_named
+from jaxmed.data.sources.identifiers import (
     FEWEST_SUBJECTS,
     identifier,
     identifiers,
     numbered_patient,
     without_views,
 )
-from jaxmed.data.options import Options
-from jaxmed.data.record import Record
-from jaxmed.data.sources.headings import field_named, unit_named
 from jaxmed.data.sources.locating import Files, has_extension
+from jaxmed.data.sources.subjects import could_be_subject, find_subjects, is_count
 from jaxmed.data.sources.table import Table
-from jaxmed.data.subjects import could_be_subject, find_subjects, is_count
-from jaxmed.data.weighing import DECISIVE, Reading
+from jaxmed.data.sources.weighing import DECISIVE, Reading
 from jaxmed.errors import JaxmedError
 
 NOT_A_KEY = re.compile(r"(?i)^(unnamed.*|index|row|no\.?|#)$|\bage\b|size|weight|height|width")

@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 
-from jaxmed.data.classes import label_key
-from jaxmed.data.identifiers import FEWEST_SUBJECTS
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing
+from jaxmed.data.sources.classes import label_key
 from jaxmed.data.sources.export import UnrelatedSheetError, join_sheet
 from jaxmed.data.sources.files import SHEET, skip_nested_copies
 from jaxmed.data.sources.folders import read_layout
 from jaxmed.data.sources.headings import field_named
+from jaxmed.data.sources.identifiers import FEWEST_SUBJECTS
 from jaxmed.data.sources.split_folders import is_split, split_by_folders, split_mentioned
+from jaxmed.data.sources.subjects import FEWEST_WORDS, could_be_subject
 from jaxmed.data.sources.table import read_table
-from jaxmed.data.subjects import FEWEST_WORDS, could_be_subject
-from jaxmed.data.weighing import Reading, choose, determines, same_partition
+from jaxmed.data.sources.weighing import Reading, choose, determines, same_partition
 from jaxmed.errors import JaxmedError
 
 MOST_SHEETS = 20  # More than this are a sheet for each image or patient, not for the study.

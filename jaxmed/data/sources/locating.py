@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from jaxmed.data import dicom, pictures
-from jaxmed.data.classes import fold_text
-from jaxmed.data.identifiers import identifier
+from jaxmed.data.formats import dicom, pictures
 from jaxmed.data.record import Record
+from jaxmed.data.sources.classes import fold_text
+from jaxmed.data.sources.identifiers import identifier
 from jaxmed.errors import JaxmedError
 
 Parts = tuple[str, ...]

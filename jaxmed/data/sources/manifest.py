@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from shlex import quote
 
-from jaxmed.data.classes import fold_text
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record
+from jaxmed.data.sources.classes import fold_text
 from jaxmed.data.sources.files import find_files, open_files
 from jaxmed.data.sources.headings import PATH_HEADINGS
 from jaxmed.data.sources.joins import weigh_image_joins
@@ -15,7 +15,7 @@ from jaxmed.data.sources.locating import Files, has_extension
 from jaxmed.data.sources.masks import skip_masks
 from jaxmed.data.sources.rows import check_filled, read_rows
 from jaxmed.data.sources.table import Table, read_table
-from jaxmed.data.weighing import choose
+from jaxmed.data.sources.weighing import choose
 from jaxmed.errors import JaxmedError
 
 SAMPLE = 20  # Rows to try, in finding the column whose cells are paths.

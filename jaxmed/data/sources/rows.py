@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxmed.data.classes import FORMULA_ERROR, fold_text
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Record
+from jaxmed.data.sources.classes import FORMULA_ERROR, fold_text
 from jaxmed.data.sources.columns import UNKNOWN, find_groups, find_labels, find_split
 from jaxmed.data.sources.headings import FOLD_HEADINGS, split_named, unit_named
 from jaxmed.data.sources.table import Table

@@ -17,7 +17,7 @@ from jaxmed.data.sources.spreadsheets import (
     read_text,
     read_workbook,
 )
-from jaxmed.data.weighing import Reading, choose
+from jaxmed.data.sources.weighing import Reading, choose
 from jaxmed.errors import JaxmedError, listing
 
 MOST_TITLE_ROWS = 20

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from jaxmed.data.formats.pictures import decode_picture
+from jaxmed.data.formats.pixels import Pixels, from_array
 from jaxmed.data.options import Options
-from jaxmed.data.pictures import decode_picture
-from jaxmed.data.pixels import Pixels, from_array
 from jaxmed.data.record import Listing, Omission, Record, Stored, cause
 from jaxmed.data.sources.arrays import as_text
 from jaxmed.data.sources.headings import field_named, plain, split_named, unit_named

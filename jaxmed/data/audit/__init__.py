@@ -1,0 +1,1 @@
+"""Checks on a data set: duplicates, shortcuts, overlap with a run, and weak tests."""

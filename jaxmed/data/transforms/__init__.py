@@ -1,0 +1,1 @@
+"""What is done to pixels: scaling, preprocessing and augmentation."""

@@ -1,0 +1,23 @@
+"""Separable smoothing, as shifted multiply-adds."""
+
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from jax import lax
+
+from jaxmed.data.transforms.augment import Picture
+
+
+def smooth(image: Picture, taps: Sequence[float], dilation: int = 1) -> Picture:
+    """Take a weighted mean along the rows and then the columns, mirrored at the edges."""
+    reach = len(taps) // 2 * dilation
+    for axis, side in enumerate(image.shape[:2]):
+        margins = [(reach, reach) if other == axis else (0, 0) for other in range(image.ndim)]
+        padded = lax.optimization_barrier(jnp.pad(image, margins, mode="symmetric"))
+        first, *others = (
+            lax.slice_in_dim(padded, i * dilation, i * dilation + side, axis=axis)
+            * (tap / sum(taps))
+            for i, tap in enumerate(taps)
+        )
+        image = sum(others, start=first)
+    return image

@@ -1,0 +1,1 @@
+"""Comparisons of optimizers: the suites, the runner, and the statistics."""

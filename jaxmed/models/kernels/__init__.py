@@ -1,0 +1,1 @@
+"""Convolution and pooling, in the forms that each device runs fastest."""

@@ -1,0 +1,1 @@
+"""The layers that trunks and networks are built from."""

@@ -1,0 +1,1 @@
+"""Pretrained architectures, and the loader of their weights."""

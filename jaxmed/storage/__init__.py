@@ -1,0 +1,1 @@
+"""What jobs keep on disk: the cache, checkpoints, the journal and safe output folders."""

@@ -1,0 +1,100 @@
+"""The encoder as an accelerator runs it, and what its cache is keyed by."""
+
+import math
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+
+from jaxmed import hardware
+from jaxmed.data import Augmentation
+from jaxmed.learning.inputs import encoder
+from jaxmed.learning.inputs.encoder import Encoder, Views
+from jaxmed.models import TRUNKS, Trunk
+from jaxmed.models.layers.frozen import Conv
+from jaxmed.models.trunks.pretrained import Checkpoint
+
+IMAGES = [*np.random.default_rng(0).integers(256, size=(21, 32, 32, 3), dtype=np.uint8)]
+VIEWS = Views(2, Augmentation(rotation=20, flip=True))
+
+
+class Tiny(nnx.Module):
+    def __init__(self, *, rngs):
+        self.first, self.second = Conv(3, 4, 3, rngs=rngs), Conv(4, 5, 1, 2, rngs=rngs)
+
+    def __call__(self, x):
+        return self.second(nnx.relu(self.first(x)))[:, :8, :4].mean(axis=(1, 2))
+
+
+@pytest.fixture
+def trunk(monkeypatch):
+    monkeypatch.setitem(TRUNKS, "tiny", Checkpoint(Tiny, "", ""))
+    return Trunk("tiny", rngs=nnx.Rngs(0))
+
+
+def as_accelerator(monkeypatch):
+    monkeypatch.setattr(hardware, "on_cpu", lambda: False)
+    monkeypatch.setattr(hardware, "free_bytes", lambda: 1 << 30)
+    monkeypatch.setattr(encoder, "BATCH_IMAGES", 4)
+
+
+@pytest.mark.parametrize("steps", [{}, {"min_max": {}}])
+def test_an_accelerator_is_sent_each_image_once_as_bytes(steps, trunk, monkeypatch):
+    expected, uploads = [*Encoder(trunk, 32, steps).encode(IMAGES, VIEWS)], []
+    as_accelerator(monkeypatch)
+    batched, put = Encoder(trunk, 32, steps), jax.device_put
+    batched.plan()  # This sends the weights.
+    monkeypatch.setattr(jax, "device_put", lambda *a: uploads.append(put(*a)) or put(*a))
+    np.testing.assert_allclose([*batched.encode(IMAGES, VIEWS)], expected, atol=1e-3)
+    devices = jax.local_device_count()
+    assert {(one.dtype.name, len(one.devices())) for one in uploads} == {("uint8", devices)}
+    assert len(uploads) == math.ceil(len(IMAGES) / (4 * devices))
+
+
+def test_several_devices_share_each_batch():
+    test = f"{__file__}::test_an_accelerator_is_sent_each_image_once_as_bytes[steps0]"
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=environment, check=True)
+
+
+@pytest.mark.parametrize("cores", [2, 64])
+def test_decoding_stays_a_few_batches_ahead_whatever_the_cores(cores, trunk, monkeypatch):
+    as_accelerator(monkeypatch)
+    decoded = []
+    monkeypatch.setattr(hardware, "cores", lambda: cores)
+    monkeypatch.setattr(encoder, "read_image", lambda image, _: decoded.append(1) or image)
+    rows = Encoder(trunk, 32).encode(IMAGES * 20)
+    next(rows)
+    time.sleep(0.2)
+    assert 2 <= len(decoded) / (4 * jax.local_device_count()) <= 10
+    assert len([*rows]) == len(IMAGES) * 20 - 1
+
+
+def test_a_batch_is_halved_until_it_fits(trunk, monkeypatch):
+    as_accelerator(monkeypatch)
+    sizes, needed = [], Encoder(trunk, 32).bytes_needed(0, images=2)
+    monkeypatch.setattr(hardware, "free_bytes", lambda: 2.1 * needed)
+    list(Encoder(trunk, 32).encode(IMAGES, advance=sizes.append))
+    assert max(sizes) == 2 * jax.local_device_count()
+
+
+def test_the_cache_key_holds_the_precision_the_device_and_the_normalisation(trunk, monkeypatch):
+    def missing(trunk):
+        return Encoder(trunk, 32).count_missing(["a"])
+
+    first = Encoder(trunk, 32)
+    first.cached(IMAGES[:1], ["a"])
+    assert missing(trunk) == 0
+    with jax.default_matmul_precision("bfloat16"):
+        assert missing(trunk) == 1
+    monkeypatch.setitem(TRUNKS, "tiny", replace(TRUNKS["tiny"], mean=(0.5, 0.5, 0.5)))
+    assert missing(Trunk("tiny", rngs=nnx.Rngs(0))) == 1
+    monkeypatch.setattr(hardware, "device_kind", lambda: "Tesla T4")
+    assert missing(trunk) == 1
+    assert Encoder(trunk, 32).identity == first.identity  # So a job resumes on another card.
