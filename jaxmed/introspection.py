@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import re
 import zlib
 from collections.abc import Callable, Mapping
@@ -48,3 +49,16 @@ def fingerprint(definition: Any, depth: int = 2) -> str:
 def stable_repr(value: Any) -> str:
     """Leave out the addresses, which differ in each process."""
     return re.sub(r" at 0x\w+", "", repr(value))
+
+
+def as_plain(value: Any) -> Any:
+    """Return what JSON keeps of a value: NumPy's numbers as Python's, and code by its name."""
+
+    def convert(one: Any) -> Any:
+        if isinstance(one, Mapping):
+            return dict(one)
+        return (
+            one.tolist() if hasattr(one, "tolist") else getattr(one, "__name__", None) or str(one)
+        )
+
+    return json.loads(json.dumps(value, default=convert))

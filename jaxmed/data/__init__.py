@@ -3,6 +3,7 @@
 from jaxmed.data.audit.duplicates import find_known
 from jaxmed.data.audit.shortcuts import find_shortcuts
 from jaxmed.data.audit.survey import check_readable
+from jaxmed.data.cases import Case
 from jaxmed.data.dataset import Dataset, examine_dataset, read_dataset
 from jaxmed.data.folds import inner_splits, outer_splits
 from jaxmed.data.images import read_image
@@ -25,6 +26,7 @@ from jaxmed.data.transforms.augment import Augmentation
 
 __all__ = [
     "Augmentation",
+    "Case",
     "Data",
     "Dataset",
     "Listing",

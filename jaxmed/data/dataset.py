@@ -1,8 +1,8 @@
 """Labelled images from any source, each decoded once and compared with the rest."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ from jaxtyping import Int
 
 from jaxmed.data.audit.duplicates import find_copies, first_alike
 from jaxmed.data.audit.survey import Facts, describe_unreadable, survey
+from jaxmed.data.cases import Case
 from jaxmed.data.images import Verified
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record, describe_skipped
 from jaxmed.data.sources import Data, describe, list_labelled
 from jaxmed.data.sources.classes import class_order, settle_labels
+from jaxmed.data.sources.given_labels import given_labels
 from jaxmed.data.sources.groups import link_groups, settle_groups
 from jaxmed.data.sources.repeats import count_once
 from jaxmed.errors import JaxmedError
@@ -23,17 +25,23 @@ from jaxmed.progress import SILENT, Progress
 
 @dataclass(frozen=True)
 class Dataset:
-    """Images that can all be read. None is held in memory, unless it was given there.
+    """Labelled cases, a row for each, whose images can all be read.
+
+    No image is held in memory, unless it was given there.
 
     Attributes:
-        labels: Positions in ``classes``.
+        records: What the source says of each case, with its label as text.
+        classes: The kinds of case that a split keeps in proportion. They are the distinct labels,
+            unless a target has ``stratified`` the cases otherwise.
+        labels: Each case's position in ``classes``.
         copies: A number for each image, which only its duplicates share.
         grouped_by: Where the patients came from, in words. Empty if there are none.
-        strata: The columns whose cells the records carry.
+        columns: Each case's cell in the further columns of the sheet that were asked for.
         faults: Why it must not be trained or tested on. ``read_dataset`` returns none that has any.
         group_kind: What the source's groups are. See ``unit``.
         readings: A sentence for each choice that was made in reading the source, with its reason.
         rows: How many rows of a sheet were read, and how many of those are used and skipped.
+        given_labels: The distinct labels as the numbers or booleans that they were given as, if so.
     """
 
     records: Sequence[Record]
@@ -43,14 +51,24 @@ class Dataset:
     facts: Sequence[Facts] = ()
     grouped_by: str = ""
     skipped: Sequence[Omission] = ()
-    strata: tuple[str, ...] = ()
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     faults: Sequence[str] = ()
     group_kind: str = "patient"
     readings: Sequence[str] = ()
     rows: Mapping[str, int] | None = None
+    given_labels: Sequence[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.records)
+
+    def cases(self, rows: Iterable[int]) -> list[Case]:
+        """Return what a model reads of these rows. It includes no label."""
+        return [Case((self.records[row].path,), self.digests[row]) for row in rows]
+
+    def stratified(self, strata: Iterable[str]) -> "Dataset":
+        """Return the same cases, to be split in proportion to these names, one for each case."""
+        classes, labels = _number([*map(str, strata)])
+        return replace(self, classes=classes, labels=labels)
 
     @functools.cached_property
     def digests(self) -> list[str]:
@@ -124,8 +142,7 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
         reasons = "; ".join(describe_skipped(found.skipped))
         raise JaxmedError(unreadable or f"{describe(data)} has no usable images. {reasons}")
     faults = [unreadable, settle_groups(found, asked)]
-    classes = tuple(sorted({record.label for record in found.records}, key=class_order))
-    positions = {label: position for position, label in enumerate(classes)}
+    classes, labels = _number([record.label for record in found.records])
     sources = [record.path for record in found.records]
     used = len({record.line for record in found.records})
     rows = {"read": found.rows, "used": used, "skipped": found.rows - used}
@@ -135,17 +152,28 @@ def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> 
             for record, one in zip(found.records, facts, strict=True)
         ],
         classes=classes,
-        labels=np.array([positions[record.label] for record in found.records], np.int32),
+        labels=labels,
         copies=find_copies(sources, [f.digest for f in facts], [f.thumbnail for f in facts]),
         facts=facts,
         grouped_by=found.grouped_by,
         skipped=found.skipped,
-        strata=asked.strata,
+        columns={
+            heading: [record.strata[position] for record in found.records]
+            for position, heading in enumerate(asked.strata)
+        },
         faults=[fault for fault in faults if fault],
         group_kind=found.unit,
         readings=found.readings,
         rows=rows if found.rows else None,
+        given_labels=given_labels(data, asked.labels, classes),
     )
+
+
+def _number(names: Sequence[str]) -> tuple[tuple[str, ...], Int[np.ndarray, " image"]]:
+    """Return the distinct names in order, and each name's position among them."""
+    distinct = tuple(sorted({*names}, key=class_order))
+    positions = {name: position for position, name in enumerate(distinct)}
+    return distinct, np.array([positions[name] for name in names], np.int32)
 
 
 def _skip_blank_slices(found: Listing, facts: list[Facts]) -> list[Facts]:

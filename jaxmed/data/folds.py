@@ -39,7 +39,7 @@ def inner_splits(dataset: Dataset, split: Split, count: int, seed: int) -> list[
 
     There are fewer than ``count`` where a class has fewer groups. One fold is the split itself.
     """
-    rows = np.union1d(split.train, split.validation)
+    rows = split.fitted
     fewest = (count_by_group(dataset, rows)[1] > 0).sum(axis=0).min()
     if (count := min(count, int(fewest))) < 2:
         return [split]

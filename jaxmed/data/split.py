@@ -1,6 +1,6 @@
 """Training, validation and test sets that share no patient and no image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from jaxmed.data.dataset import Dataset
 from jaxmed.data.sources.classes import as_number
 from jaxmed.errors import JaxmedError, check_whole, listing
+from jaxmed.storage.digests import digest
 
 TEST_SHARE = 1 / 10
 MOST_TEST_SHARE = 0.6  # A larger first fold was surely meant for training.
@@ -30,6 +31,11 @@ class Split:
     left_out: np.ndarray
     groups: np.ndarray
     tested_on: str = ""
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """The rows that a model may learn anything from."""
+        return np.union1d(self.train, self.validation)
 
     @property
     def parts(self) -> dict[str, np.ndarray]:
@@ -64,6 +70,16 @@ def split_dataset(dataset: Dataset, seed: int, test: np.ndarray | None = None) -
         )
     left_out = np.setdiff1d(everything, np.concatenate([train, validation, test]))
     return Split(train, validation, test, left_out, groups, tested_on)
+
+
+def identify(dataset: Dataset, splits: Iterable[Split]) -> dict[str, str]:
+    """Return digests of what is trained on, so that only a job on the same data is resumed."""
+    rows = (part for split in splits for part in (split.train, split.validation, split.groups))
+    return {
+        "images": digest(dataset.digests),
+        "labels": digest([record.label for record in dataset.records], dataset.labels),
+        "split": digest(*rows),
+    }
 
 
 def count_by_group(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

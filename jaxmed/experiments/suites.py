@@ -9,18 +9,20 @@ import numpy as np
 
 from jaxmed.data import Data, read_dataset, split_dataset
 from jaxmed.data.audit.announcing import announce
+from jaxmed.data.split import identify
 from jaxmed.data.transforms.scaling import apply_scale, learn_scale
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.experiments.bbob import bbob_suite
 from jaxmed.experiments.classic import classic_suite
 from jaxmed.experiments.problem import Problem
-from jaxmed.learning.loading import Loaded
-from jaxmed.learning.tuning import Tuner
-from jaxmed.pipeline.identity import identify_data, identify_member
+from jaxmed.learning import Context
+from jaxmed.learning.learners.gradient_descent import make_trainers
+from jaxmed.learning.untrained import UntrainedModel
 from jaxmed.plugins import is_reference, load_reference
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Recipe, recipe_members
-from jaxmed.search import decode
+from jaxmed.search.networks import fitness_function
+from jaxmed.targets import Classes
 
 FUNCTION_SUITES = {"classic": classic_suite, "bbob": bbob_suite}
 
@@ -62,26 +64,16 @@ def tuning_problem(
     """
     members = {one.name: one for one in recipe_members(recipe, budget)}
     chosen = lookup(members, member or next(iter(members)), "member")
-    if not chosen.space:
+    if not (chosen.space and chosen.network):
         raise JaxmedError(f"{chosen.name} has no hyperparameters to search: choose another recipe")
     dataset = read_dataset(data, progress, **options)
-    loaded = Loaded.of(chosen.sized(len(dataset)), weights)
-    split = split_dataset(dataset, seed)
+    model, target = UntrainedModel.of(chosen.sized(len(dataset)), weights), Classes.of(dataset)
+    split, context = split_dataset(dataset, seed), Context(inherited=model.inherited)
     announce(dataset, split, progress)
-    dataset = apply_scale(dataset, learn_scale(dataset, np.union1d(split.train, split.validation)))
-    tuner = Tuner(loaded, dataset, split, progress=progress)
-    trainer = tuner.trainer(
-        chosen.network, chosen.largest(), jax.random.key(seed), loaded.inherited
-    )
-    losses: dict[tuple[Any, ...], float] = {}
-
-    def validation_loss(points: np.ndarray) -> list[float]:
-        asked = [tuple(decode(chosen.space, point).items()) for point in points]
-        new = [setting for setting in dict.fromkeys(asked) if setting not in losses]
-        outcomes = trainer.score([chosen.candidate(dict(s)) for s in new], chosen.search_stage())
-        losses.update(zip(new, (outcome.fitness for outcome in outcomes), strict=True))
-        return [losses[setting] for setting in asked]
-
+    dataset = apply_scale(dataset, learn_scale(dataset, split.fitted))
+    folds, key = [model.fold(dataset, split, target, progress)], jax.random.key(seed)
+    trainers = make_trainers(chosen.network, chosen.largest(), folds, target, key, context)
+    loss = fitness_function(chosen.space, chosen.candidate, trainers, chosen.search_stage())
     side = np.ones(len(chosen.space))
-    identity = {"data": identify_data(dataset, [split]), "member": identify_member(loaded)}
-    return Problem(chosen.name, validation_loss, -side, side, jit=False), identity
+    identity = {"data": identify(dataset, [split]), "member": model.identity}
+    return Problem(chosen.name, loss, -side, side, jit=False), identity

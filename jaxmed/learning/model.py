@@ -1,185 +1,175 @@
-"""One trained member: its frozen encoder, and the networks that read it."""
+"""One fitted member: an input, a learner's parameters, and the target's link."""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
 from jaxmed import hardware
-from jaxmed.data import Augmentation, Source
-from jaxmed.data.transforms.preprocessing import Steps
-from jaxmed.learning.inputs.encoder import PLAIN, Encoder, Views
-from jaxmed.models import NETWORKS, Trunk, Weights, get_weights, grad_cam, set_weights
-from jaxmed.training import Candidate, Preparation
+from jaxmed.data import Case
+from jaxmed.errors import JaxmedError
+from jaxmed.learning.architecture import Architecture
+from jaxmed.learning.inputs import PLAIN, Input, Views
+from jaxmed.learning.inputs.base import HEAT_SIDE, Heat
+from jaxmed.learning.learners import Fitted, GradientDescent, Learner, find_learner
+from jaxmed.models import grad_cam
+from jaxmed.targets import Target
 
 BATCH = 16
-CAM_SIDE = 56
 
 
-@dataclass(frozen=True, kw_only=True)
-class Blueprint:
-    """All that a saved member needs beside its arrays.
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted model. Calling it on a batch of ``input.load``'s results is a pure function.
 
     Attributes:
-        shape: That of the network's input.
-        views: The augmented views that a prediction averages over, beside the plain one.
+        architecture: Its ``fixed`` holds the winning hyperparameters, and its ``views`` counts the
+            augmented views that a prediction averages over, beside the plain one.
+        shape: That of one view, as the learner is given it.
     """
 
-    trunk: str | None
-    reading: str | None
-    network: str
-    image_size: int
+    architecture: Architecture
+    target: Target
+    input: Input
     shape: tuple[int, ...]
-    classes: int
-    hyperparameters: Mapping[str, Any]
-    preprocessing: Steps
-    views: int
-    augmentation: Mapping[str, Any]
-
-    def module(self, weights: Weights) -> Any:
-        """Build the network at its true size."""
-        settings = Candidate.of(self.hyperparameters).network
-        build = NETWORKS[self.network].module
-        blank = build(tuple(self.shape), self.classes, **settings, rngs=nnx.Rngs(0))
-        return set_weights(blank, weights)
-
-    def encoder(self, weights: Weights | None) -> Encoder:
-        trunk = None
-        if self.trunk is not None and weights is not None:
-            trunk, _ = NETWORKS[self.network].divide(Trunk(self.trunk, rngs=None))
-            set_weights(trunk, jax.device_put(weights))  # type: ignore[type-var]
-        return Encoder(trunk, self.image_size, self.preprocessing, self.reading is not None)
-
-
-class Trained(NamedTuple):
-    """A network's weights, and the statistics of the inputs that it trained on."""
-
-    preparation: Preparation
-    weights: Weights
-
-
-@dataclass(frozen=True)
-class Model:
-    """``trained`` has a network for each inner fold, or else one. They vote equally."""
-
-    blueprint: Blueprint
-    encoder: Encoder
-    trained: Sequence[Trained]
+    fitted: Fitted
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without the compiled programs."""
-        return Model, (self.blueprint, self.encoder, self.trained)
+        return Model, (self.architecture, self.target, self.input, self.shape, self.fitted)
+
+    def __call__(self, loaded: Any) -> Float[Array, "case output"]:
+        inputs = self._reading(self.input(loaded, self.views))
+        each = [self._outputs(parameters, inputs) for parameters in self.fitted.parameters]
+        return jax.numpy.stack(each).mean(axis=0)
 
     @property
-    def networks(self) -> list[nnx.Module]:
-        """The trained networks as ordinary Flax modules."""
-        return [self.blueprint.module(one.weights) for one in self.trained]
+    def learner(self) -> Learner:
+        return find_learner(self.architecture)
 
     @property
     def views(self) -> Views:
-        fields = self.blueprint.augmentation.items()
-        own: Any = {name: tuple(v) if isinstance(v, list) else v for name, v in fields}
-        return Views(self.blueprint.views, Augmentation(**own)) if self.blueprint.views else PLAIN
+        count = self.architecture.views
+        return Views(count, self.architecture.augmentation) if count else PLAIN
 
-    def probabilities(
+    @property
+    def networks(self) -> list[nnx.Module]:
+        """The trained networks as ordinary Flax modules, one for each inner fold."""
+        if not isinstance(learner := self.learner, GradientDescent):
+            raise JaxmedError(f"{self.architecture.name} is no network: see its fitted.parameters")
+        build = functools.partial(learner.module, self.architecture, self.target, shape=self.shape)
+        return [*map(build, self.fitted.parameters)]
+
+    def predict(
         self, encoded: np.ndarray, fold: int | None = None
-    ) -> Float[np.ndarray, "image class"]:
-        """Classify at most ``BATCH`` encoded images, by all the networks or by one fold's."""
-        padded = self._inputs(encoded)[np.arange(BATCH) % len(encoded)]
+    ) -> Float[np.ndarray, "case output"]:
+        """Return the outputs for at most ``BATCH`` encoded cases, by all the folds or by one."""
+        padded = self._reading(encoded)[np.arange(BATCH) % len(encoded)]
         voters = self._on_device if fold is None else [self._on_device[fold]]
-        return np.mean([self._classify(one, padded) for one in voters], axis=0)[: len(encoded)]
+        return np.mean([self._predict(one, padded) for one in voters], axis=0)[: len(encoded)]
 
-    def explain(self, source: Source, label: int) -> Float[np.ndarray, "side side"]:
-        """Return where the encoder's input speaks for class ``label``, from 0 to 1."""
-        inputs = self._inputs(next(self.encoder.encode([source]))[None])[0]
-        cam = np.mean([self._evidence(one, inputs, label) for one in self._on_device], axis=0)
-        if inputs.ndim == 2:  # A network on pooled features has no places of its own.
-            cam = self.encoder.trace_back(source, self.blueprint.reading, cam, CAM_SIDE)
-        return np.maximum(cam, 0) / max(cam.max(), np.finfo(cam.dtype).tiny)
+    def attribute(self, encoded: np.ndarray, output: int) -> np.ndarray:
+        """Return one view's heat map if the learner marks maps, or else the evidence's gradient."""
+        inputs = self._reading(encoded)
+        return np.mean([self._attribute(one, inputs, output) for one in self._on_device], axis=0)
 
-    def arrays(self) -> dict[str, Any]:
-        return {
-            str(fold): {"network": weights, "mean": prepare.mean, "scale": prepare.scale}
-            for fold, (prepare, weights) in enumerate(self.trained)
-        }
-
-    def trunk_arrays(self) -> Weights:
-        return {} if self.encoder.trunk is None else get_weights(self.encoder.trunk)
-
-    @classmethod
-    def from_arrays(cls, blueprint: Blueprint, encoder: Encoder, arrays: Any) -> "Model":
-        folds = (arrays[str(fold)] for fold in range(len(arrays)))
-        trained = [Trained(Preparation(a["mean"], a["scale"]), a["network"]) for a in folds]
-        return cls(blueprint, encoder, trained)
-
-    def _inputs(self, encoded: Any) -> np.ndarray:
-        return encoded[self.blueprint.reading] if self.blueprint.reading else encoded
+    def _reading(self, encoded: Any) -> Any:
+        return encoded[self.architecture.reading] if self.architecture.reading else encoded
 
     @functools.cached_property
-    def _on_device(self) -> Sequence[Trained]:
-        return jax.device_put(self.trained)
+    def _on_device(self) -> Sequence[Any]:
+        return jax.device_put(self.fitted.parameters)
 
     @functools.cached_property
-    def _classify(self) -> Callable[..., Array]:
-        blueprint = self.blueprint
+    def _outputs(self) -> Callable[[Any, Array], Array]:
+        """The mean over each case's views. It holds no ``self``, which would then outlive its use."""
+        logits, link = self._logits, self.target.link
 
-        def classify(trained: Trained, inputs: Array) -> Array:
-            rows = trained.preparation(inputs.reshape(-1, *inputs.shape[2:]))
-            logits = blueprint.module(trained.weights)(rows).reshape(*inputs.shape[:2], -1)
-            return jax.nn.softmax(logits).mean(axis=1)
+        def predict(parameters: Any, inputs: Array) -> Array:
+            rows = logits(parameters, inputs.reshape(-1, *inputs.shape[2:]))
+            return link(rows.reshape(*inputs.shape[:2], -1)).mean(axis=1)
 
-        return hardware.program(classify)
+        return predict
+
+    @property
+    def _logits(self) -> Callable[[Any, Array], Array]:
+        return functools.partial(self.learner.logits, self.architecture, self.target)
 
     @functools.cached_property
-    def _evidence(self) -> Callable[..., Array]:
-        """A class's lead over the mean logit: its map, or its slope along pooled features."""
-        blueprint = self.blueprint
+    def _predict(self) -> Callable[..., Array]:
+        return hardware.program(self._outputs)
 
-        def evidence(trained: Trained, inputs: Array, label: Array) -> Array:
-            network = blueprint.module(trained.weights)
+    @functools.cached_property
+    def _attribute(self) -> Callable[..., Array]:
+        logits, target, marks_maps = self._logits, self.target, self.learner.marks_maps(self.shape)
 
-            def lead(inputs: Array) -> Array:
-                logits = network(trained.preparation(inputs))[0]
-                return logits[label] - jnp.mean(logits)
+        def attribute(parameters: Any, inputs: Array, output: Array) -> Array:
+            def evidence(inputs: Array) -> Array:
+                return target.evidence(logits(parameters, inputs)[0], output)
 
-            if inputs.ndim == 2:
-                return jax.grad(lead)(inputs)
-            return grad_cam(lambda: lead(inputs), CAM_SIDE)[0]
+            if marks_maps:
+                return grad_cam(lambda: evidence(inputs), HEAT_SIDE)[0]
+            return jax.grad(evidence)(inputs)
 
-        return hardware.program(evidence)
+        return hardware.program(attribute)
 
 
-def classify(
+def vote(
     models: Mapping[str, Model],
     encode: Callable[[str, Model], Iterable[np.ndarray]],
     at_once: bool = False,
-) -> dict[str, Float[np.ndarray, "image class"]]:
-    """Return each model's probabilities. ``encode`` is called once for models that share it.
+) -> dict[str, Float[np.ndarray, "case output"]]:
+    """Return each model's outputs. ``encode`` is called once for models that share an input.
 
-    Working on all the encoders ``at_once`` suits images that are too few to fill the cores.
+    Working on all the inputs ``at_once`` suits cases that are too few to fill the cores.
     """
-    teams: dict[tuple[Encoder, Views], list[str]] = {}
+    teams: dict[tuple[Input, Views], list[str]] = {}
     for name, model in models.items():
-        teams.setdefault((model.encoder, model.views), []).append(name)
+        teams.setdefault((model.input, model.views), []).append(name)
     parts: dict[str, list[np.ndarray]] = {name: [] for name in models}
 
-    def vote(names: list[str]) -> None:
+    def predict(names: list[str]) -> None:
         for batch in batches(encode(names[0], models[names[0]])):
             for name in names:
-                parts[name].append(models[name].probabilities(batch))
+                parts[name].append(models[name].predict(batch))
 
-    list((hardware.thread_map if at_once else map)(vote, teams.values()))
+    list((hardware.thread_map if at_once else map)(predict, teams.values()))
     return {name: np.concatenate(votes) for name, votes in parts.items()}
 
 
+def heat_maps(models: Mapping[str, Model], case: Case, output: int) -> dict[str, Heat]:
+    """Return where a case speaks for an output, from 0 to 1, for each model that can say.
+
+    A model of a vector has no places of its own, so its input traces the gradient back to some.
+    Each input runs once, however many models share it.
+    """
+    of_vectors = {model.input for model in models.values() if len(model.shape) == 1}
+    attributed = {own: both for own in of_vectors if (both := own.attribute(case))}
+
+    @functools.cache
+    def encoded(own: Input) -> np.ndarray:
+        return attributed[own][0] if own in attributed else next(own.encode([case]))
+
+    maps = {}
+    for name, model in models.items():
+        if model.learner.marks_maps(model.shape):
+            heat = model.attribute(encoded(model.input), output)
+        elif len(model.shape) == 1 and model.input in attributed:
+            heat = attributed[model.input][1](model.attribute(encoded(model.input), output))
+        else:
+            continue
+        heat = np.maximum(heat, 0) / max(heat.max(), np.finfo(heat.dtype).tiny)
+        maps[name] = model.input.align(heat, case)
+    return maps
+
+
 def batches(encoded: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    images = iter(encoded)
-    while batch := [*itertools.islice(images, BATCH)]:
+    cases = iter(encoded)
+    while batch := [*itertools.islice(cases, BATCH)]:
         yield np.stack(batch)

@@ -1,24 +1,22 @@
 """External validation: a saved run on labelled images from elsewhere."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxmed.data import Data, Dataset, Split, describe_skipped, fold_text, read_dataset
+from jaxmed.data import Data, Split, describe_skipped, read_dataset
 from jaxmed.data.audit.overlap import find_overlap
 from jaxmed.data.audit.subgroups import find_subgroups
 from jaxmed.data.transforms.scaling import check_units
-from jaxmed.errors import JaxmedError, listing
 from jaxmed.progress import SILENT, Progress, as_progress
 from jaxmed.report import Results, save_csv
-from jaxmed.runs import folder as run_folder
 from jaxmed.runs import records
+from jaxmed.runs.folder import load_origin, load_run, read_rows, save_json
 from jaxmed.runs.pages import save_pages
 from jaxmed.runs.usage import Usage
 from jaxmed.storage.folders import claimed, staged
-from jaxmed.targets.assessing import Predictions, assess
+from jaxmed.targets.assessing import assess
 
 
 def evaluate(
@@ -43,20 +41,20 @@ def evaluate(
     """
     progress = as_progress(progress)
     with claimed(out, "evaluation", overwrite) as folder:
-        ensemble, (description, seen) = run_folder.load(run), run_folder.load_origin(run)
-        dataset = _in_classes(read_dataset(data, progress, **options), ensemble.classes)
+        ensemble, (description, seen) = load_run(run), load_origin(run)
+        dataset = ensemble.target.stratify(read_dataset(data, progress, **options))
         for line in dataset.readings:
             progress.note(line)
         unsuited = check_units(ensemble.scale, dataset.records, dataset.facts)
         find_subgroups(dataset)
-        named = run_folder.read_rows(Path(run).expanduser() / "split.csv")
+        named = read_rows(Path(run).expanduser() / "split.csv")
         overlap = find_overlap(dataset, description, seen, named, same_patients)
         for line in describe_skipped(dataset.skipped):
             progress.note(line)
         rows, left_out = np.flatnonzero(~overlap.left_out), np.flatnonzero(overlap.left_out)
         votes = ensemble.votes([dataset.records[row].path for row in rows.tolist()], progress)
-        predictions = Predictions.of(ensemble, rows, votes)
-        metrics = assess(dataset, predictions, ensemble, None)
+        predictions = ensemble.predictions(rows, votes)
+        metrics = assess(ensemble.target, ensemble.rule, dataset, predictions, None)
         metrics["left_out"] = overlap.counts
         metrics["warnings"] += overlap.warnings + [f"{warning}." for warning in unsuited]
         if folder is not None:
@@ -68,23 +66,10 @@ def evaluate(
             split = Split(rows[:0], rows[:0], rows, left_out, dataset.groups)
             with staged(folder, "evaluation", progress) as staging:
                 save_csv(staging / "split.csv", records.split_rows(dataset, Usage(split, {}), {}))
-                report, judges = Results(description, metrics, []), [(ensemble, rows)]
-                save_csv(
-                    staging / "predictions.csv", records.prediction_rows(dataset, predictions, {})
-                )
-                save_pages(staging, report, dataset, predictions, judges, progress)
-                run_folder.save_json(staging / "metrics.json", metrics)
-                run_folder.save_json(staging / "evaluation.json", description)
+                answers = records.prediction_rows(dataset, ensemble.target, predictions, {})
+                save_csv(staging / "predictions.csv", answers)
+                results = Results(description, metrics, [])
+                save_pages(staging, results, dataset, predictions, [(ensemble, rows)], progress)
+                save_json(staging / "metrics.json", metrics)
+                save_json(staging / "evaluation.json", description)
     return metrics
-
-
-def _in_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
-    """Number the labels as the run does. The data may lack some of its classes."""
-    known = {fold_text(name): position for position, name in enumerate(classes)}
-    if unknown := [name for name in dataset.classes if fold_text(name) not in known]:
-        raise JaxmedError(
-            f"the run has no class {listing(unknown)}, only {listing(classes)}:"
-            " match them with --rename OLD=NEW, or leave one out with --rename OLD="
-        )
-    positions = np.array([known[fold_text(name)] for name in dataset.classes])
-    return replace(dataset, classes=classes, labels=positions[dataset.labels])

@@ -11,6 +11,7 @@ from jaxmed import hosts
 from jaxmed.data import Data, Dataset, Split, outer_splits, read_dataset, split_dataset
 from jaxmed.data.audit.announcing import announce
 from jaxmed.data.audit.subgroups import find_subgroups, number_lone_folds
+from jaxmed.data.sources.given_labels import given_labels
 from jaxmed.errors import listing
 from jaxmed.learning.ensemble import Ensemble
 from jaxmed.learning.forecast import forecast
@@ -31,7 +32,6 @@ from jaxmed.storage import cache
 from jaxmed.storage.folders import claimed, journal_folder, staged
 from jaxmed.storage.journal import Journal, open_journal
 from jaxmed.targets.assessing import Predictions, assess
-from jaxmed.targets.classes.labels import given_labels
 from jaxmed.targets.classes.rules import find_positive
 
 

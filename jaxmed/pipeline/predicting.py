@@ -7,19 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from jaxmed.data import Options, name_patients
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.pipeline.inputs import Inputs
+from jaxmed.pipeline.queries import Query
 from jaxmed.progress import SILENT, Progress
 from jaxmed.report import CASES_START, POOLING, ExplainedCase, save_cases, save_csv, write_csv
 from jaxmed.runs.edits import is_untouched
-from jaxmed.runs.folder import load
+from jaxmed.runs.folder import load_run
 from jaxmed.runs.pages import draw_case, draw_cases
 from jaxmed.storage.folders import begins_with, prepare_file, whole_file
-
-MOST_EXPLAINED = 100
+from jaxmed.targets import Exhibit
 
 
 def write_predictions(
@@ -44,24 +41,24 @@ def write_predictions(
         prepare_file(out, is_untouched)
     if explain:
         prepare_file(page, functools.partial(begins_with, CASES_START))
-    ensemble = load(run)
+    ensemble = load_run(run)
     ungrouped = not by_patient or bool(group_pattern)
     options = Options(path_column=path_column, group_column=group_column, split_by_image=ungrouped)
-    asked = Inputs.of(inputs, options)
+    asked = Query.of(inputs, options)
     found = asked.found
     patients = name_patients(found, group_pattern) if by_patient and found.records else []
     answers = ensemble.answer(found, progress, progress.note)
     if not (paths := [*itertools.compress(asked.names, asked.has_image)]):
         raise JaxmedError(f"there are no images in {listing(inputs, 3)}")
 
-    rows = asked.table(answers, ensemble.classes)
+    rows = asked.fill(ensemble.target, answers)
     if by_patient:
         pooling = POOLING[answers.pooling].format(unit="patient")
         progress.note(f"The patients come from {found.grouped_by}. {pooling}")
         (firsts, pooled), counts = answers.by_patient(patients), Counter(patients)
         rows = [
             {"patient": patients[i], "images": counts[patients[i]], "first_path": paths[i]} | cells
-            for i, cells in zip(firsts, pooled.columns(ensemble.classes), strict=True)
+            for i, cells in zip(firsts, ensemble.target.table(pooled), strict=True)
         ]
     if out is None:
         write_csv(sys.stdout, rows)
@@ -72,11 +69,13 @@ def write_predictions(
 
     if explain:
 
-        def case(i: int) -> ExplainedCase:
-            return draw_case(ensemble, found.records[i].path, paths[i], answers.where([i]))
+        def draw(exhibit: Exhibit) -> ExplainedCase:
+            at = exhibit.position
+            return draw_case(ensemble, exhibit, found.records[at].path, paths[at])
 
-        chosen = np.argsort(answers.margins, kind="stable")[:MOST_EXPLAINED].tolist()
-        lead = f"{len(chosen)} of {len(paths)} images, the least certain first."
+        exhibits, lead = ensemble.target.exhibits(answers)
+        if not exhibits:
+            raise JaxmedError("--explain has no page to write for this run's task")
         with whole_file(page) as draft:
-            save_cases(draw_cases(case, chosen, progress), lead, draft)
-        progress.note(f"Wrote Grad-CAM for {len(chosen)} of {len(paths)} images to {page}")
+            save_cases(draw_cases(draw, exhibits, progress), lead, draft)
+        progress.note(f"Wrote Grad-CAM for {len(exhibits)} of {len(paths)} images to {page}")

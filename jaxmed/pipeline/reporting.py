@@ -27,7 +27,7 @@ def write_report(folders: Sequence[Path], out: Path) -> None:
         run._replace(name=name, description=without_paths(run.description))
         for run, name in zip(map(_read, folders), names, strict=True)
     ]
-    comparisons = _compare(runs, folders) if len(runs) > 1 else {}
+    comparisons = _compare(runs, folders) if len(runs) > 1 and "accuracy" in runs[0].metrics else {}
     with whole_file(out) as draft:
         save_report(runs, draft, comparisons=comparisons)
 
@@ -38,6 +38,7 @@ def _compare(runs: Sequence[Results], folders: Sequence[Path]) -> dict[str, Any]
         run.name: own.right
         for run, own in zip(runs[1:], others, strict=True)
         if run.data["fingerprint"] == runs[0].data["fingerprint"]
+        and "accuracy" in run.metrics
         and own.paths == first.paths
         and len(own.paths) == run.metrics["images"]
     }

@@ -55,6 +55,8 @@ class CachedRows:
 
     def __getitem__(self, images: np.ndarray | tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         """Return whole rows, or else one view of each."""
+        if isinstance(images, str):
+            return self.field(images)
         images, *views = images if isinstance(images, tuple) else (images,)
         places = zip(map(self._places.__getitem__, images), *views, strict=True)
         return np.stack([shard[row, *view] for (shard, row), *view in places])

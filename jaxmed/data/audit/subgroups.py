@@ -36,8 +36,7 @@ def find_subgroups(dataset: Dataset) -> dict[str, np.ndarray]:
     A value that only one patient has could be their name, so such values are shown as one.
     """
     subgroups = {}
-    for position, column in enumerate(dataset.strata):
-        cells = [record.strata[position] for record in dataset.records]
+    for column, cells in dataset.columns.items():
         pairs = {*zip(cells, dataset.patients.tolist(), strict=True)}
         patients = Counter(cell for cell, _ in pairs if cell)
         if reason := _objection(column, patients):

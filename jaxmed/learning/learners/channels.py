@@ -5,9 +5,10 @@ from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxmed import hardware
+from jaxmed.learning.learners.base import Fold
 from jaxmed.models import UNetEncoder, Weights, set_weights
 from jaxmed.search import Search, Selection, select_features
-from jaxmed.training import Examples, Preparation
+from jaxmed.training import Preparation
 
 BATCH, FOLDS = 16, 3
 
@@ -15,13 +16,12 @@ BATCH, FOLDS = 16, 3
 def select_channels(
     weights: Weights,
     prepare: Preparation,
-    training: Examples,
-    groups: np.ndarray,
+    fold: Fold,
     search: Search,
     key: PRNGKeyArray,
 ) -> Selection:
-    """Search for a mask, scored on each channel's mean by cross-validation within ``training``."""
-    labels, count = training.labels, len(training.labels)
+    """Search for a mask, scored on each channel's mean by cross-validation on the training set."""
+    training, labels, groups, count = fold.training, fold.strata, fold.groups, len(fold.groups)
     own = {path.removeprefix("encoder/"): array for path, array in weights.items()}
     batches = np.minimum(np.arange(count + -count % BATCH), count - 1).reshape(-1, BATCH)
     pooled = [np.asarray(_pool(own, prepare, training.inputs[images][:, 0])) for images in batches]

@@ -10,12 +10,12 @@ from PIL.Image import Image
 
 from jaxmed.data import Listing, NoImage, Omission, Options, list_images
 from jaxmed.errors import JaxmedError
-from jaxmed.targets.classes.answers import Answers
+from jaxmed.targets import Answers, Target
 
 Images = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | np.ndarray | Image]
 
 
-class Inputs(NamedTuple):
+class Query(NamedTuple):
     """The rows of a prediction.
 
     Attributes:
@@ -30,7 +30,7 @@ class Inputs(NamedTuple):
     found: Listing
 
     @classmethod
-    def of(cls, images: Any, options: Options | None = None) -> "Inputs":
+    def of(cls, images: Any, options: Options | None = None) -> "Query":
         if isinstance(images, str | os.PathLike | Image):
             images = [images]
         shape: Any = getattr(images, "shape", ())
@@ -50,16 +50,19 @@ class Inputs(NamedTuple):
     def without_image(self) -> list[str]:
         return [self.names[row] for row in np.flatnonzero(~self.has_image)]
 
-    def probabilities(self, answers: Answers) -> np.ndarray:
-        """Return the probabilities of each row, which are NaN if it has no image."""
-        known = answers.probabilities
+    def outputs(self, answers: Answers) -> np.ndarray:
+        """Return the outputs of each row, which are NaN if it has no image."""
+        known = answers.outputs
         rows = np.full((len(self.names), known.shape[1]), np.nan, known.dtype)
         rows[self.has_image] = known
         return rows
 
-    def table(self, answers: Answers, classes: Sequence[Any]) -> list[dict[str, Any]]:
+    def fill(
+        self, target: Target, answers: Answers, names: Sequence[Any] | None = None
+    ) -> list[dict[str, Any]]:
         """Return each row's path and answer, whose cells are None if it has no image."""
-        blank, cells = dict.fromkeys(answers.headings(classes)), iter(answers.columns(classes))
+        blank = dict.fromkeys(target.columns(answers, names or target.outputs))
+        cells = iter(target.table(answers, names))
         return [
             {"path": name} | (next(cells) if has_image else blank)
             for name, has_image in zip(self.names, self.has_image, strict=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmed.data import Data
+from jaxmed.data.sources import Data
 from jaxmed.data.sources.arrays import as_text
 
 

@@ -1,21 +1,22 @@
-"""The one decision rule. Every file, page and method reads its predictions from ``Answers``."""
+"""The one decision rule for classes. Every file, page and method reads it from ``Calls``."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Self
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxmed.evaluation import pool_patients
+from jaxmed.targets.answers import Answers
 
-MEAN, MOST_SUSPICIOUS = "mean", "most suspicious"
+MOST_SUSPICIOUS = "most suspicious"
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Answers:
+class Calls(Answers):
     """A model's probabilities for some images or patients, and the classes that it calls them.
 
     A case is called its likeliest class. If some classes are ``positive``, it is first called
@@ -27,11 +28,13 @@ class Answers:
         pooling: Whether a patient gets the ``MEAN`` of their images, or the ``MOST_SUSPICIOUS``.
     """
 
-    probabilities: Float[np.ndarray, "case class"]
     thresholds: Float[np.ndarray, " case"] | None = None
     patient_thresholds: Float[np.ndarray, " case"] | None = None
     positive: tuple[int, ...] = field(default=(), metadata={"static": True})
-    pooling: str = field(default=MEAN, metadata={"static": True})
+
+    @property
+    def probabilities(self) -> Float[np.ndarray, "case class"]:
+        return self.outputs
 
     @property
     def risk(self) -> Float[np.ndarray, " case"]:
@@ -55,26 +58,11 @@ class Answers:
             return self.probabilities.max(axis=1)
         return np.abs(self.risk - self.thresholds)
 
-    def where(self, wanted: Any) -> "Answers":
-        return jax.tree.map(lambda array: array[wanted], self)
-
     def by_patient(
         self, patients: Sequence[object] | np.ndarray
-    ) -> tuple[Int[np.ndarray, " patient"], "Answers"]:
+    ) -> tuple[Int[np.ndarray, " patient"], Self]:
         """Return each patient's first image and their answer, in order of appearance."""
         suspicion = self.risk if self.pooling == MOST_SUSPICIOUS else None
         firsts, pooled = pool_patients(self.probabilities, patients, suspicion)
         own = self.where(firsts)
-        return firsts, replace(own, probabilities=pooled, thresholds=own.patient_thresholds)
-
-    def headings(self, classes: Sequence[Any]) -> list[str]:
-        call = ["positive", "threshold"] if self.positive else []
-        return ["predicted", *(f"p_{name}" for name in classes), *call]
-
-    def columns(self, classes: Sequence[Any]) -> list[dict[str, Any]]:
-        """Return each case's cells for a CSV file, under ``headings``."""
-        columns = [[classes[label] for label in self.predicted], *self.probabilities.T]
-        if self.thresholds is not None:
-            columns += [self.called_positive.tolist(), self.thresholds.tolist()]
-        headings = self.headings(classes)
-        return [dict(zip(headings, row, strict=True)) for row in zip(*columns, strict=True)]
+        return firsts, replace(own, outputs=pooled, thresholds=own.patient_thresholds)

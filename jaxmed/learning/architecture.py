@@ -1,0 +1,25 @@
+"""What a model is, apart from its arrays and from how they were obtained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jaxmed.data import Augmentation
+from jaxmed.data.transforms.preprocessing import Steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The fields of a recipe's ``Member`` that a prediction depends on. They are described there."""
+
+    name: str
+    trunk: str | None = None
+    reading: str | None = None
+    network: str | None = None
+    image_size: int
+    preprocessing: Steps = field(default_factory=dict)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    views: int = 0
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    input: str | None = None
+    learner: str | None = None
