@@ -1,4 +1,4 @@
-"""Check the vmapped schedule on this device, and time it beside PyTorch.
+"""Check the vmapped placement on this device, and time it beside PyTorch.
 
     python benchmarks/accelerator.py [--peers PYTHON] [--precision float32] [--form grouped]
 
@@ -27,7 +27,7 @@ from jaxmed.models.kernels import convolution
 from jaxmed.training import Candidate, Examples, Stage, Threaded, Trainer, Vmapped, draw_epoch
 from jaxmed.training.chunk import Task, padding_share
 from jaxmed.training.forms import time_forms
-from jaxmed.training.schedules import is_mixed
+from jaxmed.training.placements import is_mixed
 
 CLASSES, REPEATS, DEADLINE = 3, 3, time.monotonic() + 570
 FAILED: list[str] = []
@@ -117,7 +117,7 @@ def race(name: str, given: argparse.Namespace, folder: Path) -> None:
     images, stage = (128, Stage(1)) if hardware.on_cpu() else (1024, Stage(10))
     options = {"schedule": Vmapped(form=given.form, devices=1), "precision": given.precision}
     candidates, trainer = population(name, 0.0), make_trainer(name, images, **options)
-    chunks = trainer.plan(candidates, Task([stage], False, {}))
+    chunks = trainer.plan(trainer.start(candidates), Task([stage]))
     share = padding_share([chunk for chunk, _ in chunks])
     print(f"{len(candidates)} × {name}: {len(chunks)} programs, {share:.0%} padding")
     if hardware.on_cpu():

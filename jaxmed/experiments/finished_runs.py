@@ -1,7 +1,6 @@
 """The curves of a comparison that need not be computed again."""
 
 import json
-import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,16 +24,14 @@ def finished_runs(
     """Yield the curves of an interrupted comparison, or of a finished one that is extended."""
     place = folder and journal_folder(folder, "comparison")
     with journal.open_journal(place, job, "--overwrite", overwrite) as kept:
-        curves, saved = kept.get() or {}, time.monotonic()
+        curves, autosave = kept.get() or {}, journal.Autosave(kept, times=4)
         if folder is not None and (folder / FILE).is_file() and not overwrite:
             curves |= _extended(folder, job, {*names.values()})
 
         def keep(name: str, best: np.ndarray) -> None:
-            nonlocal saved
             curves[name] = best
-            if time.monotonic() - saved >= journal.SECONDS / 4:
-                kept.put(curves)
-                saved = time.monotonic()
+            if autosave.is_due:
+                autosave.put(curves)
 
         try:
             yield Store(names, curves, keep)

@@ -60,6 +60,21 @@ def select_features(
     A mask's error is that of a ridge classifier on its columns, cross-validated over stratified
     folds that never separate one of the ``groups``. A feature is kept where its coordinate is
     in the upper half of its range.
+
+    >>> features = np.random.default_rng(0).normal(size=(60, 5))
+    >>> labels = features[:, 2] > 0
+    >>> select_features(features, labels, generations=10, key=jax.random.key(0)).indices
+    array([2])
+
+    Args:
+        features: A matrix with a row for each example.
+        labels: The class of each row.
+        groups: For each row, what it belongs to, such as a patient. By default rows stand alone.
+        optimizer: What proposes the masks, from ``jaxmed.optim.OPTIMIZERS``.
+        population: The number of masks in a generation.
+        generations: The number of generations.
+        folds: The number of folds in the cross-validation.
+        key: Decides the folds and the search.
     """
     features, labels = _checked(features, labels, groups)
     split_key, search_key = jax.random.split(key)

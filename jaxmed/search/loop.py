@@ -1,104 +1,88 @@
-"""Ask, train, tell: a search over a typed space whose candidates are costly to score."""
+"""Ask, train, tell: the loop that runs every strategy, and the memo that spares it repeats."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxmed.errors import JaxmedError, check_whole
-from jaxmed.introspection import fingerprint
-from jaxmed.optim import Algorithm, AskTell, find_optimizer
-from jaxmed.optim.solve import rehearse
-from jaxmed.search.space import Space, decode
+from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.progress import Advance, ignore
+from jaxmed.search.registry import STRATEGIES
+from jaxmed.search.space import Space
+from jaxmed.search.strategy import Request, Search, Trial
+from jaxmed.training import Outcome
+
+Evaluate = Callable[[list[Request]], Sequence[Outcome]]
 
 
-@dataclass(frozen=True)
-class Search:
-    """At most ``population × generations`` candidates.
+class Memo:
+    """Answers requests with trials, and passes to ``evaluate`` only those that it has not seen.
 
-    The search stops early after ``patience`` generations in a row without a better one. If it
-    ``prunes``, a network that falls behind the leaders of earlier generations stops training.
+    Any other gets its earlier fitness and the status ``"repeat"``. ``skipped`` is told its epochs.
     """
 
-    optimizer: str | Algorithm = "woa"
-    population: int = 5
-    generations: int = 11
-    patience: int | None = None
-    prunes: bool = True
+    def __init__(self, evaluate: Evaluate, skipped: Advance = ignore) -> None:
+        self._evaluate, self._skipped = evaluate, skipped
+        self._fitness: dict[object, float] = {}
 
-    def check(self) -> None:
-        """Raise now what starting this search would raise, such as too small a population."""
-        check_whole("population", self.population, 1, 100_000)
-        check_whole("generations", self.generations, 1, 1_000_000)
-        if self.patience is not None:
-            check_whole("patience", self.patience, 1, 1_000_000)
-        kind: Any = find_optimizer(self.optimizer)
-        rehearse(kind, self.population)
-
-    def describe(self) -> dict[str, Any]:
-        """Return plain values that change whenever the search would."""
-        return vars(self) | {"optimizer": fingerprint(find_optimizer(self.optimizer))}
-
-
-class Score(Protocol):
-    """What the search reads of a scored candidate. The trainer's ``Outcome`` is one."""
-
-    @property
-    def fitness(self) -> float: ...
-    @property
-    def status(self) -> str: ...
-    @property
-    def seconds(self) -> float: ...
-
-
-class Trial(NamedTuple):
-    generation: int
-    values: dict[str, Any]
-    fitness: float
-    status: str
-    seconds: float
+    def __call__(self, requests: Sequence[Request], generation: int = 0) -> list[Trial]:
+        names = [(frozenset(one.values.items()), one.epochs) for one in requests]
+        new = {n: one for n, one in zip(names, requests, strict=True) if n not in self._fitness}
+        outcomes = dict(zip(new, self._evaluate([*new.values()]), strict=True))
+        trials = []
+        for name, (values, epochs, _) in zip(names, requests, strict=True):
+            if name in self._fitness:
+                self._skipped(epochs)
+                status, seconds = "repeat", 0.0
+            else:
+                one = outcomes[name]
+                self._fitness[name] = one.fitness if math.isfinite(one.fitness) else math.inf
+                status, seconds = one.status, one.seconds
+            trials.append(Trial(generation, values, self._fitness[name], status, seconds))
+        return trials
 
 
 def run_search(
     space: Space,
-    score: Callable[[list[dict[str, Any]]], Sequence[Score]],
+    evaluate: Evaluate,
     search: Search,
     key: PRNGKeyArray,
+    epochs: int = 1,
+    skipped: Advance = ignore,
 ) -> list[Trial]:
-    """Return every trial, in order. ``score`` is given a generation's new settings at once.
+    """Run a search's strategy to its end, and return every trial in order.
 
-    Settings that were scored before keep their fitness, with the status ``"repeat"``.
+    Args:
+        evaluate: Is given a generation's new requests at once, and returns an outcome for each.
+        epochs: The length of a full training.
+        skipped: Is told the epochs of each request that had been answered before.
     """
-    side = np.ones(len(space), np.float32)
-    optimizer = AskTell(
-        -side, side, search.optimizer, search.population, search.generations, key=key
-    )
-    known: dict[tuple[Any, ...], float] = {}
-    trials: list[Trial] = []
-    for generation in range(search.generations):
-        asked = [decode(space, point) for point in optimizer.ask().tolist()]
-        settings = [tuple(values.values()) for values in asked]
-        new = {s: values for s, values in zip(settings, asked, strict=True) if s not in known}
-        scores = dict(zip(new, score(list(new.values())), strict=True))
-        for setting, values in zip(settings, asked, strict=True):
-            if setting in known:
-                trials.append(Trial(generation, values, known[setting], "repeat", 0.0))
-            else:
-                one = scores[setting]
-                known[setting] = one.fitness if math.isfinite(one.fitness) else math.inf
-                trials.append(Trial(generation, values, known[setting], one.status, one.seconds))
-        optimizer.tell([known[setting] for setting in settings])
-        leader = min(trials, key=lambda trial: trial.fitness)
-        if leader.fitness < math.inf and generation - leader.generation == search.patience:
+    strategy, memo = lookup(STRATEGIES, search.strategy, "strategy"), Memo(evaluate, skipped)
+    state, trials = strategy.init(space, search, epochs, key), list[Trial]()
+    for generation in itertools.count():
+        if not (requests := strategy.ask(state)):
             break
+        for request in requests:
+            _check(request, trials, epochs)
+        trials = trials + memo(requests, generation)
+        state = strategy.tell(state, trials)
     return trials
 
 
 def best_trial(trials: Sequence[Trial]) -> Trial:
+    """Return the trial with the lowest validation loss, or the first of several."""
+    if not trials:
+        raise JaxmedError("the strategy asked for no candidates")
     best = min(trials, key=lambda trial: trial.fitness)
     if best.fitness == math.inf:
         raise JaxmedError(f"all {len(trials)} candidates diverged")
     return best
+
+
+def _check(request: Request, trials: Sequence[Trial], epochs: int) -> None:
+    check_whole("a request's epochs", request.epochs, 1, epochs)
+    if request.parent is not None and not (
+        request.parent in range(len(trials)) and trials[request.parent].values == request.values
+    ):
+        raise JaxmedError(f"the parent of {request} is not an earlier trial of the same values")

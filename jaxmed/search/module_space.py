@@ -17,7 +17,14 @@ from jaxmed.training.candidate import OWN
 
 
 class ModuleSpace:
-    """A static choice is searched by position, so its options may be anything."""
+    """Turns the module and the space that ``tune`` is given into what a trainer needs.
+
+    A static choice is searched by its position among the options, so those may be anything.
+
+    Attributes:
+        searched: The dimensions of the space, without its constants.
+        static: The names of those whose every value needs a program of its own.
+    """
 
     def __init__(
         self, module: Callable[..., Any], space: Mapping[str, Any], static: Collection[str]

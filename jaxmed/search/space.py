@@ -13,6 +13,12 @@ from jaxmed.errors import JaxmedError
 
 @dataclass(frozen=True)
 class Real:
+    """A number from ``low`` to ``high``, searched on a linear scale.
+
+    >>> Real(0, 0.5).decode(0.5)
+    0.25
+    """
+
     low: float
     high: float
 
@@ -26,7 +32,13 @@ class Real:
 
 @dataclass(frozen=True)
 class Log:
-    """Each decade gets an equal share."""
+    """A positive number from ``low`` to ``high``, with an equal share for each decade.
+
+    It suits a learning rate or a penalty, whose order of magnitude is what matters.
+
+    >>> Log(1e-4, 1).decode(0.5)
+    0.01
+    """
 
     low: float
     high: float
@@ -41,7 +53,11 @@ class Log:
 
 @dataclass(frozen=True)
 class Integer:
-    """Each integer gets an equal share, both bounds included. Rounding would halve theirs."""
+    """A whole number from ``low`` to ``high``. Each gets an equal share, both bounds included.
+
+    >>> [Integer(1, 3).decode(share) for share in (0, 0.5, 1)]
+    [1, 2, 3]
+    """
 
     low: int
     high: int
@@ -60,7 +76,11 @@ class Integer:
 
 @dataclass(frozen=True, init=False)
 class Choice:
-    """Each option gets an equal share: ``Choice("adam", "sgd")``."""
+    """One of the options that are listed, each with an equal share.
+
+    >>> Choice("adam", "sgd").decode(0.75)
+    'sgd'
+    """
 
     options: tuple[Any, ...]
 

@@ -1,7 +1,6 @@
 """Hyperparameter search for a user's own Flax module."""
 
-import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,10 +19,12 @@ from jaxmed.models import Network, set_weights
 from jaxmed.models.networks.foreign import Foreign
 from jaxmed.optim import Algorithm
 from jaxmed.progress import SILENT, Progress, as_progress
-from jaxmed.search.loop import Search, Trial, best_trial
 from jaxmed.search.module_space import ModuleSpace
-from jaxmed.search.networks import search_networks
+from jaxmed.search.networks import search_and_fit
 from jaxmed.search.space import extremes
+from jaxmed.search.strategy import Search, Trial
+from jaxmed.storage.digests import digest
+from jaxmed.storage.folders import journal_folder
 from jaxmed.storage.journal import open_journal
 from jaxmed.storage.locks import locked
 from jaxmed.training import Examples, Stage, Trainer
@@ -40,6 +41,7 @@ class Tuning:
         loss: The validation loss of ``model``. It was chosen by this loss, so test it elsewhere.
         model: The winner at its best epoch: an NNX module after ``eval()``, or a linen module
             that is bound to its ``variables``. Any training flag of its call is yours to set.
+        trials: Every candidate of the search, in order.
     """
 
     best: dict[str, Any]
@@ -73,17 +75,34 @@ def tune(
 ) -> Tuning:
     """Search a classifier's hyperparameters by validation cross-entropy, and train the winner.
 
+    >>> from flax import linen
+    >>> from jaxmed.search import Log
+    >>> x = np.random.default_rng(0).normal(size=(96, 4))
+    >>> sets = (x[:64], x[:64, 0] > 0), (x[64:], x[64:, 0] > 0)
+    >>> space = {"features": 2, "learning_rate": Log(1e-3, 1)}
+    >>> tuning = tune(linen.Dense, space, *sets, generations=1, key=jax.random.key(0))
+    >>> list(tuning.best), len(tuning.trials), tuning.loss < 0.3
+    (['learning_rate'], 8, True)
+
     Args:
         module: An NNX or linen class, or a function that returns an instance. It is built from the
             space's values, and maps a batch of inputs to logits.
         space: A dimension or a constant for each name. ``learning_rate``, ``momentum``, ``l2``,
             ``optimizer`` and ``batch_size`` are the trainer's, and the rest are the module's.
         training: Inputs, which reach the module as float32, and labels from 0.
+        validation: Inputs and labels on which each candidate's loss is measured.
+        key: Decides the search, the first weights and the order of the examples.
         static: The dimensions that change shapes or steer Python code. Each of their values is
             compiled once. Other numbers are traced, and other choices are static anyway.
-        precision: ``"mixed"`` gives the module bfloat16 inputs and parameters in training.
+        epochs: How long each candidate trains, and then the winner.
+        optimizer: What proposes the candidates, from ``jaxmed.optim.OPTIMIZERS``.
+        population: The number of candidates in a generation.
+        generations: The number of generations.
         prunes: Whether hopeless candidates stop early.
+        schedule: ``"threaded"`` or ``"vmapped"``. By default, the faster one on this device.
+        precision: ``"mixed"`` gives the module bfloat16 inputs and parameters in training.
         checkpoint: A folder in which an interrupted search is kept, for the same call to carry on.
+        progress: Whether to show progress, or a ``Progress`` to report it to.
     """
     progress = as_progress(progress)
     search = Search(optimizer, population, generations, prunes=prunes)
@@ -101,9 +120,10 @@ def tune(
     with ExitStack() as stack:
         folder, job = None, {}
         if checkpoint is not None:
-            folder = Path(checkpoint).expanduser() / ".unfinished-tuning"
+            folder = journal_folder(Path(checkpoint).expanduser(), "tuning")
             hosts.from_lead(lambda: stack.enter_context(locked(folder.parent)))
-            job = {"module": code, "data": _digest(sets), "epochs": epochs, "jax": jax.__version__}
+            data = " ".join(digest(one.inputs, one.labels) for one in sets)
+            job = {"module": code, "data": data, "epochs": epochs, "jax": jax.__version__}
             job |= {name: stable_repr(one) for name, one in space.items()}
             job |= {"search": search.describe(), "key": jax.random.key_data(key).tolist()}
             job |= {"static": own.static, "schedule": schedule, "precision": precision}
@@ -119,12 +139,9 @@ def tune(
             precision=precision,
             journal=stack.enter_context(open_journal(folder, job, "delete it to start again")),
         )
-        stage = Stage(epochs)
-        trials = search_networks(
-            own.searched, own.candidate, [trainer], stage, search, search_key, progress
-        )
-        winner = best_trial(trials).values
-        (outcome,) = trainer.fit([own.candidate(winner)], [stage])
+        stage, name = Stage(epochs), getattr(module, "__name__", "the module")
+        given = own.searched, own.candidate, [trainer], stage, [stage], search, search_key
+        winner, (outcome,), trials = search_and_fit(*given, progress, name)
     blank = own.build(shape, classes, **own.candidate(winner).network, rngs=nnx.Rngs(0))
     model = set_weights(blank, jax.device_put(outcome.weights))
     shown = [trial._replace(values=own.shown(trial.values)) for trial in trials]
@@ -142,8 +159,3 @@ def _examples(name: str, labelled: Labelled) -> Examples:
     if not np.isfinite(inputs).all():
         raise JaxmedError(f"the {name} inputs hold NaN or infinity")
     return Examples(inputs[:, None], labels.astype(np.int32), balanced=False)
-
-
-def _digest(sets: Sequence[Examples]) -> str:
-    arrays = [np.ascontiguousarray(array) for one in sets for array in (one.inputs, one.labels)]
-    return " ".join(hashlib.sha256(array.data).hexdigest()[:16] for array in arrays)

@@ -8,6 +8,7 @@ import hashlib
 import json
 import shutil
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ import numpy as np
 
 from jaxmed import hosts
 from jaxmed.errors import JaxmedError, listing
+from jaxmed.introspection import stable_repr
 from jaxmed.storage.checkpoints import load_arrays, save_arrays
 
 SECONDS = 20  # Unfinished work is saved this often.
@@ -45,8 +47,12 @@ class Journal:
     _name: str = "top"
 
     def under(self, *parts: object) -> "Journal":
-        """Return the place that the ``repr`` of ``parts`` names, within this one."""
-        name = hashlib.sha256(repr((self._name, parts)).encode()).hexdigest()[:20]
+        """Return the place within this one that ``parts`` name.
+
+        The name comes from their ``repr`` without addresses, so it is the same in every process.
+        Two functions of one name thus name one place.
+        """
+        name = hashlib.sha256(stable_repr((self._name, parts)).encode()).hexdigest()[:20]
         return replace(self, _name=name)
 
     @property
@@ -76,6 +82,23 @@ class Journal:
                 save_arrays(folder / f"{self._name}.{serial:08}", _pack(value))
             for entry in older:
                 shutil.rmtree(entry)
+
+
+class Autosave:
+    """Times the saving of unfinished work at one ``place``, so many ``times`` in ``SECONDS``."""
+
+    def __init__(self, place: Journal, times: int = 1) -> None:
+        self._place, self._interval, self._saved = place, SECONDS / times, time.monotonic()
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is time to ``put``. It never is in a journal that keeps nothing."""
+        return self._place.is_written and time.monotonic() - self._saved >= self._interval
+
+    def put(self, value: Any) -> None:
+        """Save a value, and start the clock again."""
+        self._place.put(value)
+        self._saved = time.monotonic()
 
 
 @contextmanager

@@ -1,25 +1,41 @@
-"""The population trainer."""
+"""The population trainer: many networks train at once, and each learns what it would alone."""
 
 from jaxmed.training.candidate import Candidate, Outcome
 from jaxmed.training.feed import Examples, draw_epoch
+from jaxmed.training.objectives import CROSS_ENTROPY, RECONSTRUCTION, Objective
+from jaxmed.training.placements import (
+    PLACEMENTS,
+    Placement,
+    Threaded,
+    Vmapped,
+    find_placement,
+    is_mixed,
+    memory_needed,
+)
 from jaxmed.training.preparation import Preparation
-from jaxmed.training.schedules import SCHEDULES, Schedule, Threaded, Vmapped, find_schedule
-from jaxmed.training.stages import Measured, Stage
+from jaxmed.training.stages import EpochMetrics, Stage
+from jaxmed.training.state import TrainState
 from jaxmed.training.trainer import Trainer, fit_each
 
 __all__ = [
-    "SCHEDULES",
+    "CROSS_ENTROPY",
+    "PLACEMENTS",
+    "RECONSTRUCTION",
     "Candidate",
+    "EpochMetrics",
     "Examples",
-    "Measured",
+    "Objective",
     "Outcome",
+    "Placement",
     "Preparation",
-    "Schedule",
     "Stage",
     "Threaded",
+    "TrainState",
     "Trainer",
     "Vmapped",
     "draw_epoch",
-    "find_schedule",
+    "find_placement",
     "fit_each",
+    "is_mixed",
+    "memory_needed",
 ]

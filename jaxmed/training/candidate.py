@@ -7,12 +7,25 @@ from typing import Any
 from jaxmed.errors import check_whole, lookup
 from jaxmed.models import Weights
 from jaxmed.training.optimizers import UPDATES
-from jaxmed.training.stages import Measured, Status
+from jaxmed.training.stages import EpochMetrics, Status
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """One setting of the hyperparameters. Those in ``network`` go to the module's constructor."""
+    """One setting of the hyperparameters: a network, and how it is to be trained.
+
+    >>> candidate = Candidate.of({"learning_rate": 0.01, "units": 64})
+    >>> candidate == Candidate(0.01, network={"units": 64})
+    True
+
+    Attributes:
+        learning_rate: The size of the optimizer's steps.
+        momentum: The decay of the optimizer's momentum. For Adam it is β₁.
+        l2: The weight of a penalty on the sum of the squared kernels.
+        optimizer: ``"adam"``, ``"sgd"`` or ``"rmsprop"``.
+        batch_size: The number of examples in each step.
+        network: The hyperparameters that go to the module's constructor.
+    """
 
     learning_rate: float = 1e-3
     momentum: float = 0.9
@@ -41,18 +54,19 @@ class Outcome:
 
     Attributes:
         fitness: Validation loss, without the L2 penalty. Infinite if it diverged.
-        status: ``"stopped"`` if a search gave up on it.
-        history: Each epoch that ended with a validation.
+        status: ``"ok"``, ``"diverged"``, or ``"stopped"`` if a search gave up on it.
+        history: The metrics of each epoch that ended with a validation.
         seconds: Its share of the time that its program ran, compiling included.
-        weights: Its weights at their true size, where they were asked for.
+        weights: After ``fit``, its best epoch's weights, without padding. Otherwise None.
     """
 
     fitness: float
     status: Status
-    history: tuple[Measured, ...]
+    history: tuple[EpochMetrics, ...]
     seconds: float
     weights: Weights | None = None
 
     @classmethod
     def restore(cls, plain: Mapping[str, Any]) -> "Outcome":
-        return cls(**{**plain, "history": tuple(map(Measured._make, plain["history"]))})
+        """Rebuild an outcome from its ``vars``, as a journal gives them back."""
+        return cls(**{**plain, "history": tuple(map(EpochMetrics._make, plain["history"]))})

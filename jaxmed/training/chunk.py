@@ -1,5 +1,7 @@
 """Taking the candidates of one program through their stages, epoch by epoch."""
 
+import functools
+import itertools
 import math
 import threading
 import time
@@ -12,10 +14,9 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from jaxmed import hardware
 from jaxmed.models import Weights
 from jaxmed.progress import Advance
-from jaxmed.storage import journal
+from jaxmed.storage.journal import Autosave, Journal
 from jaxmed.training import step
 from jaxmed.training.candidate import Candidate, Outcome
 from jaxmed.training.family import Family
@@ -23,12 +24,15 @@ from jaxmed.training.feed import Epoch, Feed
 from jaxmed.training.optimizers import Moments
 from jaxmed.training.padding import padded_flops
 from jaxmed.training.preparation import Preparation
-from jaxmed.training.stages import Measured, Record, Stage
-from jaxmed.training.step import Bucket, Hyper, State, Tally
+from jaxmed.training.stages import EpochMetrics, Monitor, Stage
+from jaxmed.training.state import TrainState, resized
+from jaxmed.training.step import Bucket, Hyper, PopulationTotals, State
+
+Result = tuple[Outcome, State | None]  # With the arrays to go on from, if they are kept.
 
 
-class Course(NamedTuple):
-    """What all the candidates of a trainer start from, and see."""
+class Setup(NamedTuple):
+    """What all the candidates of a trainer share: their key, first weights and examples."""
 
     key: PRNGKeyArray
     inherited: Weights
@@ -40,130 +44,143 @@ class Course(NamedTuple):
 
 
 class Task(NamedTuple):
-    """One call of a trainer.
+    """What one call of a trainer asks for.
 
     Attributes:
-        keeps: Whether to validate every epoch and keep the best weights, or to measure the last.
-        bar: For some epochs, the validation loss above which a candidate is stopped.
+        keeps_best: Whether to validate every epoch and keep the best weights, as a final training
+            does. Otherwise the last epoch counts, as in a search.
+        thresholds: For some epochs, the validation loss above which a candidate is stopped.
+        keeps_state: Whether to copy the last weights and moments to the host, to go on from later.
     """
 
     stages: Sequence[Stage]
-    keeps: bool
-    bar: Mapping[int, float]
+    keeps_best: bool = False
+    thresholds: Mapping[int, float] = {}
+    keeps_state: bool = False
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Candidates that one program trains together. The last is repeated to fill its ``lanes``."""
+    """Candidates that one program trains side by side, all from the same epoch.
 
-    course: Course
+    The program has a fixed number of ``lanes``. The last candidate is repeated to fill them.
+    """
+
+    setup: Setup
     task: Task
     family: Family
     bucket: Bucket
     lanes: int
-    candidates: Sequence[Candidate]
+    states: Sequence[TrainState]
 
-    def train(
-        self, place: journal.Journal, advance: Advance, abandoned: threading.Event
-    ) -> list[Outcome]:
-        began = saved = time.perf_counter()
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [one.candidate for one in self.states]
+
+    def train(self, place: Journal, advance: Advance, abandoned: threading.Event) -> list[Result]:
+        """Do the task, from where an interrupted job left it in the journal, if one did."""
+        began, autosave = time.perf_counter(), Autosave(place)
         hyper = self._stack([self._hyper(candidate) for candidate in self.candidates])
-        records = [Record(one.learning_rate) for one in self.candidates]
-        state, done = None, 0
+        monitors = [Monitor(one.learning_rate) for one in self.candidates]
+        state, done = None, self.states[0].epochs
         if earlier := place.get():
             weights, moments = earlier["state"]
             state, done = State(weights, Moments(*moments)), earlier["epochs"]
-            records = [*map(Record.restore, earlier["records"])]
+            monitors = [*map(Monitor.restore, earlier["monitors"])]
         stages = enumerate(self.task.stages)
         epochs = ((number, epoch) for number, stage in stages for epoch in range(stage.epochs))
-        for overall, (number, epoch) in enumerate(epochs):
+        advance(len(monitors) * (done - self.states[0].epochs))
+        for overall, (number, epoch) in itertools.islice(enumerate(epochs), done, None):
             if abandoned.is_set():
                 raise CancelledError
-            if overall >= done and epoch == 0:
-                state = self._begin(number, hyper, records, state)
-            if overall >= done and not all(record.stopped for record in records):
-                assert state is not None
-                rates = self._stack([np.float32(record.learning_rate) for record in records])
-                state, tallies = self._descend(hyper._replace(learning_rate=rates), state, overall)
-                self._review(number, epoch, records, hyper, state, tallies)
-                if place.is_written and time.perf_counter() - saved >= journal.SECONDS:
-                    plain = {"state": jax.device_get(state), "records": [*map(vars, records)]}
-                    place.put(plain | {"epochs": overall + 1})
-                    saved = time.perf_counter()
-            advance(len(records))
-        seconds = (time.perf_counter() - began) / len(records)
-        return [
-            Outcome(
-                record.best,
-                record.status,
-                tuple(record.history),
-                seconds,
-                record.weights and self.family.crop(record.weights, self._widths(candidate)),
-            )
-            for record, candidate in zip(records, self.candidates, strict=True)
-        ]
+            if state is None or epoch == 0:
+                state = self._begin(number, hyper, monitors, state)
+            if not all(monitor.stopped for monitor in monitors):
+                rates = self._stack([np.float32(monitor.learning_rate) for monitor in monitors])
+                state, totals = self._descend(hyper._replace(learning_rate=rates), state, overall)
+                self._review(number, epoch, monitors, hyper, state, totals)
+                if autosave.is_due:
+                    plain = {"state": jax.device_get(state), "monitors": [*map(vars, monitors)]}
+                    autosave.put(plain | {"epochs": overall + 1})
+            advance(len(monitors))
+        seconds = (time.perf_counter() - began) / len(monitors)
+        return [self._end(lane, monitor, state, seconds) for lane, monitor in enumerate(monitors)]
 
-    def _begin(self, number: int, hyper: Hyper, records: Sequence[Record], state: Any) -> State:
+    def _begin(self, number: int, hyper: Hyper, monitors: Sequence[Monitor], state: Any) -> State:
+        """Enter a stage: from the best weights so far, from the states' arrays, or from the key."""
         stage = self.task.stages[number]
-        for record in records:
-            record.begin(stage)
+        for monitor in monitors:
+            monitor.begin(stage)
         if number:
-            best = self._stack([record.weights or _lane(state, 0) for record in records])
+            best = self._stack([one.weights or _lane(state.weights, 0) for one in monitors])
             return step.restart(self.family, self.bucket.devices, stage.frozen, best)
+        if kept := [one.arrays for one in self.states if one.arrays]:
+            pad = functools.partial(self.family.pad, widths=self.bucket.widths)
+            return self._stack([resized(arrays, pad) for arrays in kept])
         widths = self._stack([np.array(self._widths(one), np.int32) for one in self.candidates])
         static = self.family, self.bucket.widths, self.bucket.devices, stage.frozen
-        return step.start(*static, self.course.key, self.course.inherited, hyper.settings, widths)
+        return step.start(*static, self.setup.key, self.setup.inherited, hyper.settings, widths)
 
-    def _descend(self, hyper: Hyper, state: State, epoch: int) -> tuple[State, list[Tally]]:
+    def _end(self, lane: int, monitor: Monitor, state: Any, seconds: float) -> Result:
+        """Return one candidate's outcome, with its arrays if it may go on."""
+        candidate = self.states[lane].candidate
+        crop = functools.partial(self.family.crop, widths=self._widths(candidate))
+        weights = monitor.weights and crop(monitor.weights)
+        outcome = Outcome(monitor.best, monitor.status, tuple(monitor.history), seconds, weights)
+        goes_on = self.task.keeps_state and not monitor.stopped
+        return outcome, resized(_lane(state, lane), crop) if goes_on else None
+
+    def _descend(
+        self, hyper: Hyper, state: State, epoch: int
+    ) -> tuple[State, list[PopulationTotals]]:
         """Queue an epoch's steps. In lockstep, the smallest batch may take several calls."""
-        feed, bucket, tallies = self.course.training, self.bucket, list[Tally]()
-        steps = feed.passes(bucket.rows) if bucket.lockstep else None
-        if self.family.network.foreign and len(self.family.shape) > 1 and hardware.on_cpu():
-            steps = 1  # Inside a loop, the gradient of XLA's own convolution is fifty times slower.
-        for block in feed.blocks(self.course.epoch(epoch), bucket.devices):
-            jax.block_until_ready(tallies[:-1])  # Stay one block ahead of the device, and no more.
+        feed, bucket, totals = self.setup.training, self.bucket, list[PopulationTotals]()
+        steps = 1 if bucket.stepwise else feed.passes(bucket.rows) if bucket.lockstep else None
+        for block in feed.blocks(self.setup.epoch(epoch), bucket.devices):
+            jax.block_until_ready(totals[:-1])  # Stay one block ahead of the device, and no more.
             first, last = block.batches(hyper.batch_size)
             for offset in range(0, (last - first).max(), steps) if steps else [0]:
                 static = self.family, bucket, steps
-                state, tally = step.train(
-                    *static, self.course.preparation, block, offset, hyper, state
+                state, own = step.train(
+                    *static, self.setup.preparation, block, offset, hyper, state
                 )
-                tallies.append(tally)
-        return state, tallies
+                totals.append(own)
+        return state, totals
 
     def _review(
         self,
         number: int,
         epoch: int,
-        records: Sequence[Record],
+        monitors: Sequence[Monitor],
         hyper: Hyper,
         state: State,
-        tallies: Iterable[Tally],
+        totals: Iterable[PopulationTotals],
     ) -> None:
-        """Validate if this epoch calls for it, and let each record decide what comes next."""
-        stage, (_, keeps, bar) = self.task.stages[number], self.task
-        if not (keeps or epoch in bar or epoch == stage.epochs - 1):
+        """Validate if this epoch calls for it, and let each monitor decide what comes next."""
+        stage, task = self.task.stages[number], self.task
+        if not (task.keeps_best or epoch in task.thresholds or epoch == stage.epochs - 1):
             return
-        means = np.hstack([_mean(tallies, self.course.training), self._validate(hyper, state)])
-        for lane, record in enumerate(records):
-            if record.stopped:
+        means = np.hstack([_mean(totals, self.setup.training), self._validate(hyper, state)])
+        for lane, monitor in enumerate(monitors):
+            if monitor.stopped:
                 continue
-            measured = Measured(number, record.learning_rate, *means[lane].tolist())
-            if not keeps:
-                record.audit(measured, bar.get(epoch, math.inf))
-            elif record.add(measured, stage):
-                record.weights = _lane(state, lane)
+            measured = EpochMetrics(number, monitor.learning_rate, *means[lane].tolist())
+            if not task.keeps_best:
+                monitor.add_latest(measured, task.thresholds.get(epoch, math.inf))
+            elif monitor.add(measured, stage):
+                monitor.weights = _lane(state.weights, lane)
 
     def _validate(self, hyper: Hyper, state: State) -> np.ndarray:
-        feed, bucket = self.course.validation, self.bucket
-        rows = bucket.rows if bucket.accumulates or bucket.lockstep else self.course.most_rows
+        feed, bucket = self.setup.validation, self.bucket
+        rows = bucket.rows if bucket.accumulates or bucket.lockstep else self.setup.most_rows
         passes = feed.passes(rows) if bucket.lockstep else None
         static = self.family, bucket.widths, rows, passes, bucket.devices, bucket.form
-        tallies = (
-            step.validate(*static, self.course.preparation, block, hyper.settings, state.weights)
+        shared = bucket.objective, self.setup.preparation
+        totals = (
+            step.validate(*static, *shared, block, hyper.settings, state.weights)
             for block in feed.blocks(feed.in_order, bucket.devices)
         )
-        return _mean(tallies, feed)
+        return _mean(totals, feed)
 
     def _hyper(self, candidate: Candidate) -> Hyper:
         return Hyper(
@@ -199,10 +216,10 @@ def padding_share(chunks: Sequence[Chunk]) -> float:
     )
 
 
-def _lane(state: State, lane: int) -> Weights:
-    """Copy one candidate's weights to the host."""
-    return {path: np.array(np.asarray(array)[lane]) for path, array in state.weights.items()}
+def _lane(arrays: Any, lane: int) -> Any:
+    """Copy one candidate's part of a population's arrays to the host."""
+    return jax.tree.map(lambda array: np.array(np.asarray(array)[lane]), arrays)
 
 
-def _mean(tallies: Iterable[Tally], feed: Feed) -> np.ndarray:
-    return np.sum([np.asarray(tally) for tally in tallies], axis=0) / len(feed.examples.labels)
+def _mean(totals: Iterable[PopulationTotals], feed: Feed) -> np.ndarray:
+    return np.sum([np.asarray(one) for one in totals], axis=0) / len(feed.examples.labels)

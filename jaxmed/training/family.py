@@ -127,6 +127,14 @@ class Family:
             for path, wide in weights.items()
         }
 
+    def pad(self, weights: Weights, widths: Widths) -> Weights:
+        """Undo ``crop``: fill weights that are on the host with zeros, up to these widths."""
+        padded = {}
+        for path, narrow in weights.items():
+            padded[path] = np.zeros(self._shape(path, np.array(widths, int)), narrow.dtype)
+            padded[path][tuple(map(slice, narrow.shape))] = narrow
+        return padded
+
     def size(self, widths: Widths) -> int:
         """Count the weights."""
         return sum(int(self._shape(path, np.array(widths, int)).prod()) for path in _layout(self))

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray, UInt32
+from jaxtyping import Int, PRNGKeyArray, Shaped, UInt32
 
 from jaxmed import hardware
+from jaxmed.errors import JaxmedError
 
 BLOCK_BYTES = 64 << 20
 
@@ -32,14 +33,26 @@ class Inputs(Protocol):
 
 @dataclass(frozen=True)
 class Examples:
-    """Inputs with one or more views of each image, the first of them plain, and their labels.
+    """The inputs and the labels of a training set or a validation set.
 
-    If they are ``balanced``, an epoch draws evenly from the classes. A network then learns the
-    probabilities of a world in which all classes are equally common, and needs calibrating.
+    >>> features = np.zeros((100, 20), "float32")
+    >>> classes = Examples(features[:, None], np.arange(100) % 2)
+    >>> numbers = Examples(features[:, None], np.linspace(0, 1, 100), balanced=False)
+    >>> classes.inputs.shape
+    (100, 1, 20)
+
+    Attributes:
+        inputs: An array ``[image, view, ...]``. Each image has one or more views, of which the
+            first is plain and the rest are augmented.
+        labels: What the objective compares the outputs with: a class, a number or an array for
+            each image. They reach it as float32 if they are floats, and otherwise as int32.
+        balanced: Whether an epoch draws evenly from the classes. A network then learns the
+            probabilities of a world in which all classes are equally common, and needs
+            calibrating. It must be False if the labels are not classes.
     """
 
     inputs: Inputs
-    labels: Int[np.ndarray, " image"]
+    labels: Shaped[np.ndarray, "image ..."]
     balanced: bool = True
 
 
@@ -57,7 +70,9 @@ def draw_epoch(examples: Examples, key: PRNGKeyArray, number: int) -> Epoch:
     No image of a class is drawn twice before all of them have been drawn once.
     """
     rng = np.random.default_rng([*np.asarray(jax.random.key_data(key)), number])
-    strata = examples.labels if examples.balanced else np.zeros_like(examples.labels)
+    strata = examples.labels if examples.balanced else np.zeros(len(examples.labels), int)
+    if strata.ndim > 1 or (strata % 1).any():
+        raise JaxmedError("only classes can be balanced: give Examples(..., balanced=False)")
     count, classes = len(strata), np.unique(strata)
     each = math.ceil(count / len(classes))
     drawn = [np.resize(rng.permutation(np.flatnonzero(strata == c)), each) for c in classes]
@@ -89,12 +104,14 @@ class Block(NamedTuple):
 
 
 class Feed:
-    """Serves epochs in blocks: one, from the device's own copy, if that fits in ``room`` bytes.
+    """Serves an epoch's examples to the device, in blocks.
 
-    That copy is padded to a round size, so that the folds of a data set share their programs.
+    Inputs that fit in ``resident_bytes`` are copied to the device once, and an epoch is then one
+    block. That copy is padded to a round size, so that the folds of a data set share their
+    programs. Larger inputs are streamed from the host.
     """
 
-    def __init__(self, examples: Examples, room: int, largest_batch: int) -> None:
+    def __init__(self, examples: Examples, resident_bytes: int, largest_batch: int) -> None:
         self.examples = examples
         count, views, *shape = examples.inputs.shape
         view_bytes = math.prod(shape) * examples.inputs.dtype.itemsize
@@ -102,11 +119,11 @@ class Feed:
         self._resident: dict[int, jax.Array] = {}  # By the number of devices that hold it.
         self._lock = threading.Lock()
         self._length, self._overhang = math.ceil(count / step) * step, 0
-        if self._length * views * view_bytes <= room:
+        if self._length * views * view_bytes <= resident_bytes:
             padded = examples.inputs[np.arange(self._length) % count]
             self._resident[1] = jax.device_put(padded.reshape(-1, *shape))
         else:
-            self._length = min(max(min(room, BLOCK_BYTES) // view_bytes, 1), self._length)
+            self._length = min(max(min(resident_bytes, BLOCK_BYTES) // view_bytes, 1), self._length)
             self._overhang = largest_batch - 1
 
     @functools.cached_property
@@ -120,6 +137,7 @@ class Feed:
         return math.ceil(min(self._length, len(self.examples.labels)) / rows)
 
     def blocks(self, epoch: Epoch, devices: int = 1) -> Iterator[Block]:
+        """Yield the blocks of an epoch, for a program that runs on so many ``devices``."""
         with self._lock:  # Chunks that run at once share one copy.
             if self._resident and devices not in self._resident:
                 everywhere = jax.NamedSharding(hardware.mesh(devices), jax.P())
@@ -135,7 +153,6 @@ class Feed:
                 inputs = self._resident[devices]
                 rows = images * self.examples.inputs.shape[1] + views
             labels = self.examples.labels[images]
+            labels = labels.astype(np.float32 if labels.dtype.kind == "f" else np.int32)
             limits = np.array([start, min(start + self._length, end), end], np.int32)
-            yield Block(
-                inputs, rows.astype(np.int32), labels.astype(np.int32), epoch.keys[draws], *limits
-            )
+            yield Block(inputs, rows.astype(np.int32), labels, epoch.keys[draws], *limits)

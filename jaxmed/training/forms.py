@@ -13,7 +13,10 @@ from jaxmed.storage import cache
 
 @functools.cache
 def faster_form() -> str:
-    """The cache keeps the answer, so that a repeated run rounds as the first did."""
+    """Return the faster of ``convolution.FORMS``.
+
+    The cache keeps the answer, so that a repeated run rounds as the first did.
+    """
     file = cache.shelf(f"form {hardware.device_kind()} {jax.__version__}") / "form"
     if not file.is_file() or file.read_text("latin-1") not in convolution.FORMS:
         seconds = time_forms()
@@ -33,7 +36,7 @@ def time_forms() -> dict[str, float]:
             with convolution.form(form):
                 return jnp.square(convolution.convolve(x, kernel)).sum()
 
-        slopes = hardware.program(jax.vmap(jax.grad(loss, (0, 1))))
-        return min(timeit.repeat(lambda: jax.block_until_ready(slopes(maps, kernels)), number=1))
+        grad = hardware.program(jax.vmap(jax.grad(loss, (0, 1))))
+        return min(timeit.repeat(lambda: jax.block_until_ready(grad(maps, kernels)), number=1))
 
     return {form: seconds(form) for form in convolution.FORMS}

@@ -14,15 +14,20 @@ import jax.numpy as jnp
 from jaxmed.training import step
 from jaxmed.training.family import Family
 from jaxmed.training.feed import Block
+from jaxmed.training.objectives import RECONSTRUCTION, Objective
 from jaxmed.training.preparation import Preparation
 from jaxmed.training.step import Bucket, Hyper
 
+# Stands in for any loss that reads labels, whose shape is not known here. Beside a network's
+# activations, what such a loss writes down is negligible.
+_UNLABELLED = Objective(lambda outputs, _: RECONSTRUCTION.measure(outputs, jnp.zeros(())), "size")
 
-def count_fitting(family: Family, bucket: Bucket, wanted: int, room: float) -> int:
-    """Return how many of the ``wanted`` candidates can train at once in ``room`` bytes."""
-    if wanted * upper_bound(family, bucket) <= room:
+
+def count_fitting(family: Family, bucket: Bucket, wanted: int, available: float) -> int:
+    """Return how many of the ``wanted`` candidates can train at once in ``available`` bytes."""
+    if wanted * upper_bound(family, bucket) <= available:
         return wanted
-    return min(int(room / step_bytes(family, bucket)), wanted)
+    return min(int(available / step_bytes(family, bucket)), wanted)
 
 
 def upper_bound(family: Family, bucket: Bucket) -> int:
@@ -35,7 +40,8 @@ def upper_bound(family: Family, bucket: Bucket) -> int:
 def step_bytes(family: Family, bucket: Bucket) -> int:
     """Compile the training step, and return the bytes of the buffers that one candidate needs."""
     lanes, rows = 2 if bucket.form else 1, bucket.rows  # A form shows only under vmap.
-    bucket = bucket._replace(devices=1)
+    objective = bucket.objective if bucket.objective.reconstructs else _UNLABELLED
+    bucket = bucket._replace(devices=1, objective=objective)
 
     def floats(*shape: int) -> Any:
         return jax.ShapeDtypeStruct(shape, jnp.float32)
@@ -55,7 +61,10 @@ def step_bytes(family: Family, bucket: Bucket) -> int:
 
 
 def program_bytes(lowered: Any) -> int:
-    """Compile without autotuning, which would try kernels in the very memory that may be short."""
+    """Compile a lowered program, and return the bytes of all the buffers that it needs.
+
+    Autotuning is off, since it would try kernels in the very memory that may be short.
+    """
     sizes = lowered.compile({"xla_gpu_autotune_level": 0}).memory_analysis()
     outputs = sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return sizes.argument_size_in_bytes + sizes.temp_size_in_bytes + outputs

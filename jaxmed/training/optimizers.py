@@ -22,18 +22,18 @@ class Moments(NamedTuple):
         return cls(jnp.zeros((), jnp.int32), zeros(weights), zeros(weights))
 
 
-def _adam(slope: Weights, moments: Moments, momentum: Array) -> tuple[Weights, Moments]:
-    step, state = optax.scale_by_adam(b1=momentum).update(slope, optax.ScaleByAdamState(*moments))
+def _adam(grads: Weights, moments: Moments, momentum: Array) -> tuple[Weights, Moments]:
+    step, state = optax.scale_by_adam(b1=momentum).update(grads, optax.ScaleByAdamState(*moments))
     return step, Moments(*state)
 
 
-def _sgd(slope: Weights, moments: Moments, momentum: Array) -> tuple[Weights, Moments]:
-    step, state = optax.trace(momentum).update(slope, optax.TraceState(moments.first))
+def _sgd(grads: Weights, moments: Moments, momentum: Array) -> tuple[Weights, Moments]:
+    step, state = optax.trace(momentum).update(grads, optax.TraceState(moments.first))
     return step, moments._replace(first=state.trace)
 
 
-def _rmsprop(slope: Weights, moments: Moments, momentum: Array) -> tuple[Weights, Moments]:
-    scaled, state = optax.scale_by_rms().update(slope, optax.ScaleByRmsState(moments.second))
+def _rmsprop(grads: Weights, moments: Moments, momentum: Array) -> tuple[Weights, Moments]:
+    scaled, state = optax.scale_by_rms().update(grads, optax.ScaleByRmsState(moments.second))
     return _sgd(scaled, moments._replace(second=state.nu), momentum)
 
 
@@ -45,11 +45,11 @@ def descend(
     position: Array,
     learning_rate: Array,
     momentum: Array,
-    slope: Weights,
+    grads: Weights,
     weights: Weights,
     moments: Moments,
 ) -> tuple[Weights, Moments]:
     """Take one step of the optimizer ``among[position]``. For Adam, ``momentum`` is β₁."""
-    options = [UPDATES[name](slope, moments, momentum) for name in among]
+    options = [UPDATES[name](grads, moments, momentum) for name in among]
     step, moments = jax.tree.map(lambda *leaves: jax.lax.select_n(position, *leaves), *options)
     return optax.apply_updates(weights, optax.tree.scale(-learning_rate, step)), moments

@@ -1,4 +1,4 @@
-"""The stages of a training, and the record that decides when a candidate slows down or stops."""
+"""The stages of a training, and the monitor that decides when a candidate slows down or stops."""
 
 import math
 from collections.abc import Mapping
@@ -15,7 +15,14 @@ Status = Literal["ok", "stopped", "diverged"]
 class Stage:
     """A run of epochs. It starts from the best weights so far, with a fresh optimizer.
 
+    These two stages train the output layer alone, and then all layers at a tenth of the rate:
+
+    >>> stages = [Stage(5, frozen=("hidden/",)), Stage(50, patience=8, rate=0.1)]
+    >>> sum(stage.epochs for stage in stages)
+    55
+
     Attributes:
+        epochs: The most epochs that it takes.
         patience: It ends after this many epochs in a row without a better validation loss.
         plateau: The learning rate halves after each so many such epochs.
         rate: The learning rate at its start, as a share of the candidate's.
@@ -34,8 +41,8 @@ class Stage:
                 check_whole(name, value, 1, 1_000_000)
 
 
-class Measured(NamedTuple):
-    """One epoch. The metric is accuracy, or an autoencoder's mean absolute error.
+class EpochMetrics(NamedTuple):
+    """What was measured in one epoch. The trainer's ``Objective`` sets the loss and the metric.
 
     The training figures are means over the epoch's batches, with augmentation and dropout on.
     """
@@ -49,20 +56,27 @@ class Measured(NamedTuple):
 
 
 @dataclass
-class Record:
-    """One candidate's epochs, and its weights at the best of them."""
+class Monitor:
+    """Follows one candidate's validation loss, to lower its learning rate and to stop it early.
+
+    Attributes:
+        base_rate: The candidate's learning rate, before a stage or a plateau changes it.
+        best: The lowest validation loss so far, or in a search the latest.
+        weights: The weights at the best epoch. A search keeps none.
+        stale: The number of epochs since the best.
+    """
 
     base_rate: float
     learning_rate: float = math.nan
-    history: list[Measured] = field(default_factory=list)
+    history: list[EpochMetrics] = field(default_factory=list)
     best: float = math.inf
     weights: Weights | None = None
     stale: int = 0
     stopped: bool = False
 
     @classmethod
-    def restore(cls, plain: Mapping[str, Any]) -> "Record":
-        return cls(**{**plain, "history": [*map(Measured._make, plain["history"])]})
+    def restore(cls, plain: Mapping[str, Any]) -> "Monitor":
+        return cls(**{**plain, "history": [*map(EpochMetrics._make, plain["history"])]})
 
     @property
     def status(self) -> Status:
@@ -75,13 +89,13 @@ class Record:
         self.learning_rate, self.stale = self.base_rate * stage.rate, 0
         self.stopped = bool(self.history) and self.weights is None
 
-    def audit(self, epoch: Measured, bar: float) -> None:
-        """Record an epoch of a search, where only the last counts. Above ``bar`` it is the last."""
+    def add_latest(self, epoch: EpochMetrics, threshold: float) -> None:
+        """Record an epoch of a search, where the latest loss counts. Stop above ``threshold``."""
         self.history.append(epoch)
         self.best = epoch.validation_loss if math.isfinite(epoch.validation_loss) else math.inf
-        self.stopped = self.best > bar or self.best == math.inf
+        self.stopped = self.best > threshold or self.best == math.inf
 
-    def add(self, epoch: Measured, stage: Stage) -> bool:
+    def add(self, epoch: EpochMetrics, stage: Stage) -> bool:
         """Record an epoch, and say whether it is the best yet. NaN never is."""
         self.history.append(epoch)
         improved = epoch.validation_loss < self.best

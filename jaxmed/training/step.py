@@ -9,11 +9,13 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxmed.errors import JaxmedError
 from jaxmed.hardware import mesh, program
 from jaxmed.models import Weights
 from jaxmed.models.kernels import convolution
 from jaxmed.training.family import Family, Widths
 from jaxmed.training.feed import Block
+from jaxmed.training.objectives import CROSS_ENTROPY, Objective
 from jaxmed.training.optimizers import Moments, descend
 from jaxmed.training.preparation import Preparation
 
@@ -31,6 +33,8 @@ class Bucket(NamedTuple):
         devices: How many local devices the candidates are sharded over.
         form: One of ``convolution.FORMS``, or None for the device's own.
         mixed: Whether a training pass is in bfloat16.
+        stepwise: Whether each step is a call of its own, and not a turn of a compiled loop.
+        objective: The loss and the metric.
     """
 
     widths: Widths
@@ -41,6 +45,8 @@ class Bucket(NamedTuple):
     devices: int = 1
     form: str | None = None
     mixed: bool = False
+    stepwise: bool = False
+    objective: Objective = CROSS_ENTROPY
 
 
 class Hyper(NamedTuple):
@@ -55,13 +61,14 @@ class Hyper(NamedTuple):
 
 
 class State(NamedTuple):
-    """The weights that have moments are those that train."""
+    """The arrays that training changes. Weights that are frozen have no moments."""
 
     weights: Weights
     moments: Moments
 
 
-Tally = Float[Array, "2"]  # The loss and the metric, each summed over examples.
+Totals = Float[Array, "2"]  # The loss and the metric, each summed over examples.
+PopulationTotals = Float[Array, "population 2"]
 
 
 @functools.partial(program, static_argnums=range(4))
@@ -99,10 +106,10 @@ def train(
     steps: int | None,
     prepare: Preparation,
     block: Block,
-    offset: int,
+    offset: Array | int,
     hyper: Hyper,
     state: State,
-) -> tuple[State, Tally]:
+) -> tuple[State, PopulationTotals]:
     """Take every candidate through the batches that begin in ``block``.
 
     In lockstep, take only so many ``steps``, from the batch at ``offset``. A candidate that has no
@@ -111,13 +118,13 @@ def train(
 
     def one(
         prepare: Preparation, block: Block, offset: Array, hyper: Hyper, state: State
-    ) -> tuple[State, Tally]:
+    ) -> tuple[State, Totals]:
         first, last = block.batches(hyper.batch_size)
 
-        def step(turn: Array | int, carry: tuple[State, Tally]) -> tuple[State, Tally]:
+        def step(turn: Array | int, carry: tuple[State, Totals]) -> tuple[State, Totals]:
             number = first + offset + turn
-            state, tally = _step(family, bucket, prepare, block, hyper, number, carry[0])
-            moved = state, carry[1] + tally
+            state, totals = _step(family, bucket, prepare, block, hyper, number, carry[0])
+            moved = state, carry[1] + totals
             return optax.tree.where(number < last, moved, carry) if steps else moved
 
         carry = state, jnp.zeros(2, jnp.float32)
@@ -131,7 +138,7 @@ def train(
         return _over_population(one, bucket.devices, (prepare, block, offset), hyper, state)
 
 
-@functools.partial(program, static_argnums=range(6))
+@functools.partial(program, static_argnums=range(7))
 def validate(
     family: Family,
     padded: Widths,
@@ -139,11 +146,12 @@ def validate(
     passes: int | None,
     devices: int,
     form: str | None,
+    objective: Objective,
     prepare: Preparation,
     block: Block,
     settings: dict[str, Array],
     weights: Weights,
-) -> Tally:
+) -> PopulationTotals:
     """Measure every candidate on ``block``, without augmentation or dropout.
 
     An autoencoder keeps its noise, under fixed keys: a clean input it could merely copy.
@@ -151,12 +159,12 @@ def validate(
 
     def one(
         prepare: Preparation, block: Block, settings: dict[str, Array], weights: Weights
-    ) -> Tally:
-        def add(index: Array, total: Tally) -> Tally:
+    ) -> Totals:
+        def add(index: Array | int, total: Totals) -> Totals:
             inputs, labels, keys, real = _take(block, block.start + index * rows, rows, block.stop)
-            inputs, noise = prepare(inputs), keys if family.network.reconstructs else None
+            inputs, noise = prepare(inputs), keys if objective.reconstructs else None
             outputs, _ = family.apply(padded, settings, weights, inputs, noise, real)
-            return total + _tally(family, outputs, inputs, labels, real)
+            return total + _totals(objective, outputs, inputs, labels, real)
 
         turns = passes or _ceiling(block.stop - block.start, rows)
         return jax.lax.fori_loop(0, turns, add, jnp.zeros(2, jnp.float32))
@@ -177,13 +185,13 @@ def _step(
     hyper: Hyper,
     number: Array,
     state: State,
-) -> tuple[State, Tally]:
+) -> tuple[State, Totals]:
     """Descend on the mean loss of batch ``number``, plus l2·Σw²."""
     first = number * hyper.batch_size
     size = jnp.minimum(hyper.batch_size, block.end - first)
     trained = {path: state.weights[path] for path in state.moments.first}
 
-    def loss(trained: Weights, index: Array | int) -> tuple[Array, tuple[Tally, Weights]]:
+    def loss(trained: Weights, index: Array | int) -> tuple[Array, tuple[Totals, Weights]]:
         inputs, labels, keys, real = _take(
             block, first + index * bucket.rows, bucket.rows, first + size
         )
@@ -192,26 +200,26 @@ def _step(
         outputs, statistics = family.apply(
             bucket.widths, hyper.settings, state.weights | trained, shown, keys, real
         )
-        tally = _tally(family, outputs, inputs, labels, real)
-        return tally[0] / size, (tally, statistics)
+        totals = _totals(bucket.objective, outputs, inputs, labels, real)
+        return totals[0] / size, (totals, statistics)
 
     gradient = functools.partial(jax.grad(loss, has_aux=True), trained)
 
-    def add(index: Array, sums: tuple[Weights, Tally]) -> tuple[Weights, Tally]:
-        slope, (tally, _) = gradient(index)
-        return optax.tree.add(sums, (slope, tally))
+    def add(index: Array, sums: tuple[Weights, Totals]) -> tuple[Weights, Totals]:
+        grads, (totals, _) = gradient(index)
+        return optax.tree.add(sums, (grads, totals))
 
     if bucket.accumulates:
         nothing = optax.tree.zeros_like(trained), jnp.zeros(2, jnp.float32)
-        slope, tally = jax.lax.fori_loop(0, _ceiling(size, bucket.rows), add, nothing)
+        grads, totals = jax.lax.fori_loop(0, _ceiling(size, bucket.rows), add, nothing)
         statistics = {}
     else:
-        slope, (tally, statistics) = gradient(0)
-    for path in filter(family.network.penalised, slope):
-        slope[path] += 2 * hyper.l2 * trained[path]
+        grads, (totals, statistics) = gradient(0)
+    for path in filter(family.network.penalised, grads):
+        grads[path] += 2 * hyper.l2 * trained[path]
     rule = bucket.optimizers, hyper.optimizer, hyper.learning_rate, hyper.momentum
-    trained, moments = descend(*rule, slope, trained, state.moments)
-    return State(state.weights | statistics | trained, moments), tally
+    trained, moments = descend(*rule, grads, trained, state.moments)
+    return State(state.weights | statistics | trained, moments), totals
 
 
 def _take(block: Block, first: Array, rows: int, stop: Array) -> tuple[Array, Array, Array, Array]:
@@ -225,15 +233,17 @@ def _take(block: Block, first: Array, rows: int, stop: Array) -> tuple[Array, Ar
     return block.inputs[block.rows[at]], block.labels[at], keys, first + turns < stop
 
 
-def _tally(family: Family, outputs: Array, inputs: Array, labels: Array, real: Array) -> Tally:
-    """Sum cross-entropy and right answers, or else an autoencoder's squared and absolute error."""
-    if family.network.reconstructs:
-        errors = (outputs - inputs).reshape(len(inputs), -1)
-        measures = [jnp.square(errors).mean(axis=1), jnp.abs(errors).mean(axis=1)]
-    else:
-        targets = jax.nn.one_hot(labels, outputs.shape[-1], dtype=outputs.dtype)
-        measures = [optax.softmax_cross_entropy(outputs, targets), outputs.argmax(-1) == labels]
-    return jnp.where(real, jnp.stack(measures), 0).sum(axis=1)
+def _totals(
+    objective: Objective, outputs: Array, inputs: Array, labels: Array, real: Array
+) -> Totals:
+    """Sum the loss and the metric over the ``real`` rows of a batch."""
+    measures = objective.measure(outputs, inputs if objective.reconstructs else labels)
+    if (shapes := [*map(jnp.shape, measures)]) != [real.shape] * 2:
+        raise JaxmedError(
+            f"an objective must give a loss and a metric for each of {len(real)} examples,"
+            f" not arrays of {shapes}"
+        )
+    return jnp.where(real, jnp.stack(measures, dtype=jnp.float32), 0).sum(axis=1)
 
 
 def _ceiling(numerator: Array, denominator: Array | int) -> Array:

@@ -1,10 +1,9 @@
 """The population trainer."""
 
 import functools
-import math
 import operator
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,23 +16,25 @@ from jaxmed.models import Network, Weights
 from jaxmed.progress import Advance, ignore
 from jaxmed.storage.journal import Journal
 from jaxmed.training.candidate import Candidate, Outcome
-from jaxmed.training.chunk import Chunk, Course, Task
+from jaxmed.training.chunk import Chunk, Result, Setup, Task
 from jaxmed.training.family import Family, Sizes
 from jaxmed.training.feed import Examples, Feed, draw_epoch
 from jaxmed.training.memory import upper_bound
+from jaxmed.training.objectives import Objective, default_objective
+from jaxmed.training.placements import Layout, Placement, find_placement, is_mixed
 from jaxmed.training.preparation import Preparation
-from jaxmed.training.schedules import Layout, Schedule, find_schedule, is_mixed
 from jaxmed.training.stages import Stage
+from jaxmed.training.state import TrainState
 from jaxmed.training.step import Bucket
 
-Entry = tuple["Trainer", Candidate]
+Entry = tuple["Trainer", TrainState]
 
 
 class _Part(NamedTuple):
     chunk: Chunk
     positions: list[int]
     place: Journal
-    schedule: Schedule
+    placement: Placement
 
 
 class Trainer:
@@ -43,15 +44,42 @@ class Trainer:
     ``nnx.Rngs(key)``. All start from that key and see the same draws, so that differences in
     fitness come from the hyperparameters.
 
+    >>> import jax
+    >>> import numpy as np
+    >>> from jaxmed.models import NETWORKS
+    >>> inputs = np.random.default_rng(0).normal(size=(96, 1, 4)).astype("float32")
+    >>> labels = (inputs[:, 0, 0] > 0).astype(int)
+    >>> sets = Examples(inputs[:64], labels[:64]), Examples(inputs[64:], labels[64:])
+    >>> slow, fast = (Candidate(rate, network={"units": 8}) for rate in (1e-4, 3e-2))
+    >>> trainer = Trainer(NETWORKS["dense-head"], *sets, 2, largest=fast, key=jax.random.key(0))
+    >>> first, second = trainer.score([slow, fast], Stage(10))
+    >>> second.fitness < first.fitness
+    True
+
+    The same training, in two parts:
+
+    >>> states = trainer.advance(trainer.start([fast]), Stage(4))
+    >>> trainer.advance(states, Stage(10))[0].outcome.fitness == second.fitness
+    True
+
     Args:
-        largest: The greatest widths and batch size to come. The size buckets follow from it.
+        network: The architecture, such as one of ``jaxmed.models.NETWORKS``.
+        training: The examples that the candidates learn from.
+        validation: The examples on which their fitness is measured.
+        classes: The number of the network's outputs.
+        largest: A candidate with the greatest widths and batch size to come. The sizes that
+            programs are compiled for follow from it.
+        key: Decides the first weights, the order of the examples, augmentation and dropout.
+        objective: The loss and the metric. By default the cross-entropy, or for an autoencoder
+            the squared error.
         inherited: Weights to start from in place of drawn ones. No width may change their shape.
         augmentation: Applied on the device to each training draw. The inputs must be images.
-        schedule: ``"threaded"``, ``"vmapped"`` or a ``Schedule``. By default, the device's.
+        schedule: ``"threaded"``, ``"vmapped"`` or a ``Placement``. By default, the faster one
+            on this device.
         precision: ``"float32"``, or ``"mixed"`` for passes in bfloat16 over float32 weights.
             By default, mixed on an accelerator with bfloat16. Validation is always in float32.
         journal: Where results and unfinished trainings are kept. It is this trainer's alone.
-        room: Examples that take more bytes than this are streamed instead of kept on the device.
+        resident_bytes: A set of inputs larger than this is streamed, not kept on the device.
     """
 
     def __init__(
@@ -63,80 +91,106 @@ class Trainer:
         largest: Candidate,
         *,
         key: PRNGKeyArray,
+        objective: Objective | None = None,
         inherited: Weights | None = None,
         augmentation: Augmentation | None = None,
-        schedule: str | Schedule | None = None,
+        schedule: str | Placement | None = None,
         precision: str | None = None,
         journal: Journal | None = None,
-        room: int | None = None,
+        resident_bytes: int | None = None,
     ) -> None:
-        room = hardware.example_bytes() if room is None else room
+        resident_bytes = hardware.example_bytes() if resident_bytes is None else resident_bytes
         prepare = Preparation.fit if network.standardised else Preparation.raw
         self.preparation = prepare(training.inputs, augmentation)
         self.shape = training.inputs.shape[2:]
-        self.schedule, self.journal = find_schedule(schedule), journal or Journal()
+        self.objective = objective or default_objective(network)
+        self.placement, self.journal = find_placement(schedule), journal or Journal()
         self._family = functools.partial(Family.of, network, self.shape, classes)
         self._largest, self._mixed = largest, is_mixed(precision)
-        self._course = Course(
+        self._setup = Setup(
             key,
             inherited or {},
             self.preparation,
-            Feed(training, room, largest.batch_size),
-            Feed(validation, room, 1),
+            Feed(training, resident_bytes, largest.batch_size),
+            Feed(validation, resident_bytes, 1),
             functools.lru_cache(32)(functools.partial(draw_epoch, training, key)),
             min(largest.batch_size, 32),
         )
         self._layouts: dict[tuple[Family, Sizes], Layout] = {}
         self._lanes: dict[tuple[Family, Bucket], int] = {}
 
+    def start(self, candidates: Sequence[Candidate]) -> list[TrainState]:
+        """Return each candidate's state before its first epoch. This computes nothing."""
+        return [*map(TrainState, candidates)]
+
+    def advance(
+        self, states: Sequence[TrainState], stage: Stage, advance: Advance = ignore
+    ) -> list[TrainState]:
+        """Train each state until it has had ``stage.epochs`` in all, and then validate it.
+
+        Each outcome is the one that ``score`` gives for this stage, whichever populations the
+        state has been in. The states that are given stay as they are.
+        """
+        for state in states:
+            state.check_continues(stage)
+        results = _run([(self, one) for one in states], Task([stage], keeps_state=True), advance)
+        return [
+            TrainState(state.candidate, outcome, stage if arrays else None, arrays)
+            for state, (outcome, arrays) in zip(states, results, strict=True)
+        ]
+
     def score(
         self,
         candidates: Sequence[Candidate],
         stage: Stage,
         advance: Advance = ignore,
-        bar: Mapping[int, float] | None = None,
+        thresholds: Mapping[int, float] | None = None,
     ) -> list[Outcome]:
-        """Train for all of a stage's epochs, then measure. ``advance`` counts single epochs.
+        """Train for all of a stage's epochs, and return how each candidate did at the last.
 
-        A candidate stops early if its validation loss is above ``bar[epoch]``. The processes of a
-        distributed job divide the candidates among them.
+        No weights are kept. The processes of a distributed job divide the candidates among them.
+
+        Args:
+            advance: Is told of progress, in epochs of one candidate.
+            thresholds: For some epochs, counted from 0, the validation loss above which a
+                candidate stops there.
         """
-        return _run([(self, one) for one in candidates], Task([stage], False, bar or {}), advance)
+        task = Task([stage], thresholds=thresholds or {})
+        return _outcomes([(self, one) for one in self.start(candidates)], task, advance)
 
     def fit(
         self, candidates: Sequence[Candidate], stages: Sequence[Stage], advance: Advance = ignore
     ) -> list[Outcome]:
         """Go through the stages, and keep each candidate's weights at its best epoch of all."""
-        return _run([(self, one) for one in candidates], Task(stages, True, {}), advance)
+        task = Task(stages, keeps_best=True)
+        return _outcomes([(self, one) for one in self.start(candidates)], task, advance)
 
-    def plan(self, candidates: Sequence[Candidate], task: Task) -> list[tuple[Chunk, list[int]]]:
-        """Cut a population into chunks, each with its candidates' positions.
+    def plan(self, states: Sequence[TrainState], task: Task) -> list[tuple[Chunk, list[int]]]:
+        """Cut a population into chunks, each with its positions among the ``states``.
 
         A search keeps the buckets and lanes that it was first given, so it never compiles again.
         """
-        layouts, lanes_of = ({}, {}) if task.keeps else (self._layouts, self._lanes)
-        kin, buckets, chunks = defaultdict(list), defaultdict(list), []
-        for position, candidate in enumerate(candidates):
-            kin[self._kind(candidate)].append(position)
-        for kind, positions in kin.items():
+        lasting = not task.keeps_best
+        layouts, lanes_of = (self._layouts, self._lanes) if lasting else ({}, {})
+        kinds, groups, chunks = defaultdict(list), defaultdict(list), []
+        for position, state in enumerate(states):
+            kinds[self._kind(state.candidate)].append(position)
+        counts: Counter[tuple[Family, Bucket]] = Counter()
+        for kind, positions in kinds.items():
+            population = [states[position].candidate for position in positions]
             if kind not in layouts:
-                population = [candidates[position] for position in positions]
-                layouts[kind] = self.schedule.layout(*kind, population, not task.keeps)
-            for position in positions:
-                bucket = layouts[kind](candidates[position])._replace(mixed=self._mixed)
-                buckets[kind[0], bucket].append(position)
-        for (family, bucket), positions in buckets.items():
-            count = len(positions)
-            if len(buckets) == len(kin) and not task.keeps:  # The search may come to favour it.
-                count = max(count, math.ceil(len(candidates) / len(kin)))
-            if (family, bucket) not in lanes_of:
-                calls = math.ceil(count / self.schedule.lanes(family, bucket, count))
-                each = math.ceil(count / (calls * bucket.devices))
-                lanes_of[family, bucket] = each * bucket.devices
-            lanes = lanes_of[family, bucket]
+                layouts[kind] = self.placement.layout(*kind, population, lasting)
+            for position, bucket in zip(positions, map(layouts[kind], population), strict=True):
+                program = kind[0], bucket._replace(mixed=self._mixed, objective=self.objective)
+                groups[program, states[position].epochs].append(position)
+                counts[program] += 1
+        for (program, _), positions in groups.items():
+            if program not in lanes_of:
+                lanes_of[program] = self.placement.lanes(*program, counts, lasting)
+            lanes = lanes_of[program]
             for own in (positions[i : i + lanes] for i in range(0, len(positions), lanes)):
-                together = [candidates[position] for position in own]
-                chunks.append((Chunk(self._course, task, family, bucket, lanes, together), own))
+                together = [states[position] for position in own]
+                chunks.append((Chunk(self._setup, task, *program, lanes, together), own))
         return chunks
 
     def _kind(self, candidate: Candidate) -> tuple[Family, Sizes]:
@@ -154,32 +208,41 @@ def fit_each(
     stages: Sequence[Stage],
     advance: Advance = ignore,
 ) -> list[Outcome]:
-    """Fit one candidate with each trainer, as many at a time as their schedule runs."""
-    return _run([(trainer, candidate) for trainer in trainers], Task(stages, True, {}), advance)
+    """Fit one candidate with each trainer, as many at a time as their placement runs."""
+    entries = [(trainer, TrainState(candidate)) for trainer in trainers]
+    return _outcomes(entries, Task(stages, keeps_best=True), advance)
 
 
-def _run(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Outcome]:
+def _outcomes(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Outcome]:
+    return [outcome for outcome, _ in _run(entries, task, advance)]
+
+
+def _run(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Result]:
     """Look the outcomes up in the journal, or else train.
 
     Every process fits for itself, so that none waits through a long training.
     """
     if not entries:
         return []
-    share = entries if task.keeps else hosts.share(entries)
+    is_shared = not task.keeps_best
+    share = hosts.share(entries) if is_shared else entries
     work = _plan(share, task)  # Also when resuming, so that the same layouts last.
-    place = entries[0][0].journal.under([candidate for _, candidate in entries], task)
-    epochs = sum(stage.epochs for stage in task.stages)
+    place = entries[0][0].journal.under([state.candidate for _, state in entries], task)
     if (earlier := place.get()) is not None:
-        advance(epochs * len(entries))
-        return [*map(Outcome.restore, earlier)]
-    advance(epochs * (len(entries) - len(share)))
+        advance(_epochs_left(entries, task))
+        return [(Outcome.restore(plain), None) for plain in earlier]
+    advance(_epochs_left(entries, task) - _epochs_left(share, task))
     train = functools.partial(_train, work, advance)
-    outcomes = train() if task.keeps else hosts.join_shares(train)
-    keep = functools.partial(place.put, [*map(vars, outcomes)])
-    keep() if task.keeps else hosts.from_lead(keep)  # If the lead fails, no other is left waiting.
+    results = hosts.join_shares(train) if is_shared else train()
+    keep = functools.partial(place.put, [vars(outcome) for outcome, _ in results])
+    hosts.from_lead(keep) if is_shared else keep()  # If the lead fails, no other is left waiting.
     for part in work:
         part.place.put(None)
-    return outcomes
+    return results
+
+
+def _epochs_left(entries: Sequence[Entry], task: Task) -> int:
+    return sum(sum(stage.epochs for stage in task.stages) - state.epochs for _, state in entries)
 
 
 def _plan(entries: Sequence[Entry], task: Task) -> list[_Part]:
@@ -189,7 +252,7 @@ def _plan(entries: Sequence[Entry], task: Task) -> list[_Part]:
         own = [position for position, entry in enumerate(entries) if entry[0] is trainer]
         for chunk, positions in trainer.plan([entries[position][1] for position in own], task):
             place = trainer.journal.under(chunk.candidates, task, chunk.bucket, chunk.lanes)
-            work.append(_Part(chunk, [own[at] for at in positions], place, trainer.schedule))
+            work.append(_Part(chunk, [own[at] for at in positions], place, trainer.placement))
 
     def cost(part: _Part) -> float:
         bucket = part.chunk.bucket
@@ -202,21 +265,21 @@ def _count_workers(work: Sequence[_Part]) -> int:
     """Run a chunk on each core, or as many as would fit if all were like the largest."""
     if (wanted := min(len(work), hardware.cores())) <= 1:
         return 1
-    chunk, *_, schedule = max(
+    chunk, *_, placement = max(
         work, key=lambda part: part.chunk.lanes * upper_bound(part.chunk.family, part.chunk.bucket)
     )
-    return schedule.workers(chunk.family, chunk.bucket, chunk.lanes, wanted)
+    return placement.workers(chunk.family, chunk.bucket, chunk.lanes, wanted)
 
 
-def _train(work: Sequence[_Part], advance: Advance) -> list[Outcome]:
-    abandoned, outcomes = threading.Event(), dict[int, Outcome]()
+def _train(work: Sequence[_Part], advance: Advance) -> list[Result]:
+    abandoned, results = threading.Event(), dict[int, Result]()
     workers = _count_workers(work)
     try:
-        results = hardware.thread_map(
+        by_chunk = hardware.thread_map(
             lambda part: part.chunk.train(part.place, advance, abandoned), work, workers
         )
-        for part, own in zip(work, results, strict=True):
-            outcomes.update(zip(part.positions, own, strict=True))
+        for part, own in zip(work, by_chunk, strict=True):
+            results.update(zip(part.positions, own, strict=True))
     finally:
         abandoned.set()
-    return [outcomes[position] for position in sorted(outcomes)]
+    return [results[position] for position in sorted(results)]

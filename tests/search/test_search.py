@@ -6,16 +6,28 @@ import numpy as np
 import pytest
 
 from jaxmed import JaxmedError
-from jaxmed.search import Choice, Integer, Log, Real, Search, best_trial, decode, run_search
+from jaxmed.search import (
+    STRATEGIES,
+    Choice,
+    Integer,
+    Log,
+    Real,
+    Request,
+    Search,
+    Strategy,
+    best_trial,
+    decode,
+    run_search,
+)
 from jaxmed.search.networks import hopeless_above
-from jaxmed.training import Measured, Outcome
+from jaxmed.training import EpochMetrics, Outcome
 
 KEY = jax.random.key(0)
 SPACE = {"rate": Log(1e-5, 1e-1), "drop": Real(0.1, 0.5), "n": Integer(2, 6), "f": Choice(*"abc")}
 
 
 def scoring(function):
-    return lambda generation: [Outcome(function(**values), "ok", (), 0) for values in generation]
+    return lambda requests: [Outcome(function(**one.values), "ok", (), 0) for one in requests]
 
 
 def test_every_integer_and_choice_gets_an_equal_share():
@@ -68,10 +80,10 @@ def test_a_search_in_which_all_diverge_says_so():
         best_trial(trials)
 
 
-def test_the_bar_is_the_worst_of_the_leaders_and_never_below_the_best():
+def test_the_threshold_is_the_worst_of_the_leaders_and_never_below_the_best():
     def outcome(*losses, status="ok"):
         return Outcome(
-            losses[-1], status, tuple(Measured(0, 0, 0, 0, loss, 0) for loss in losses), 0
+            losses[-1], status, tuple(EpochMetrics(0, 0, 0, 0, loss, 0) for loss in losses), 0
         )
 
     leaders = [outcome(3, 0.1, 1), outcome(4, 0.2, 2), outcome(2, 0.3, 3)]
@@ -79,3 +91,22 @@ def test_the_bar_is_the_worst_of_the_leaders_and_never_below_the_best():
     assert hopeless_above([*others, *leaders], 8) == {1: 4, 3: 1}
     assert hopeless_above(leaders[:2], 8) == {1: math.inf, 3: math.inf}
     assert hopeless_above(leaders, 4) == {}
+
+
+@pytest.mark.parametrize(
+    ("requests", "message"),
+    [
+        ([Request({"n": 1}, 5)], "epochs must be a whole number from 1 to 4"),
+        ([Request({"n": 1}, 2, parent=0)], "not an earlier trial"),
+        ([], "asked for no candidates"),
+    ],
+)
+def test_a_strategys_mistake_is_named(requests, message, monkeypatch):
+    monkeypatch.setitem(STRATEGIES, "wrong", Strategy(lambda *_: requests, list, lambda *_: []))
+    with pytest.raises(JaxmedError, match=message):
+        best_trial(run_search(SPACE, scoring(lambda n: n), Search(strategy="wrong"), KEY, 4))
+
+
+def test_an_unknown_strategy_is_refused_before_the_search():
+    with pytest.raises(JaxmedError, match="Did you mean 'swarm'"):
+        Search(strategy="swarms").check()

@@ -11,8 +11,8 @@ from flax import linen, nnx
 import jaxmed
 from jaxmed import JaxmedError
 from jaxmed.models import dropout
-from jaxmed.search import Choice, Integer, Log, Real
-from jaxmed.training import Trainer, step
+from jaxmed.search import Choice, Integer, Log, Real, networks
+from jaxmed.training import step
 
 KEY = jax.random.key(0)
 X = np.random.default_rng(0).normal(size=(150, 6)).astype("f")
@@ -78,7 +78,7 @@ def test_each_group_of_static_values_is_vmapped_and_compiled_once(monkeypatch):
         return original(family, *arguments)
 
     monkeypatch.setattr(step, "_step", counting)
-    monkeypatch.setattr(Trainer, "fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(networks, "fit_each", lambda *_: 1 / 0)
     space = {"width": Choice(3, 5), "rate": Real(0, 0.5), "learning_rate": Log(1e-3, 1e-1)}
     options = SMALL | {"population": 10, "generations": 4, "optimizer": "random"}
     with pytest.raises(ZeroDivisionError):
@@ -98,7 +98,7 @@ def test_an_interrupted_search_carries_on(tmp_path, monkeypatch):
     run = functools.partial(jaxmed.tune, Modern, space, checkpoint=tmp_path, **SMALL)
     unbroken = run(*SETS)
     with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "fit", lambda *_: 1 / 0)
+        patch.setattr(networks, "fit_each", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(*SETS)
     with pytest.raises(JaxmedError, match="differs in data"):

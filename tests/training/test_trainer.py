@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import jax
@@ -13,11 +14,13 @@ from flax import nnx
 
 from jaxmed import JaxmedError
 from jaxmed.data import Augmentation
-from jaxmed.models import NETWORKS, get_weights
+from jaxmed.models import NETWORKS, get_weights, set_weights
+from jaxmed.storage.journal import open_journal
 from jaxmed.training import (
     Candidate,
+    EpochMetrics,
     Examples,
-    Measured,
+    Objective,
     Preparation,
     Stage,
     Threaded,
@@ -30,13 +33,14 @@ from jaxmed.training import (
 KEY = jax.random.key(7)
 CLASSES, EPOCHS = 3, 2
 STAGES = [Stage(EPOCHS)]
+REGRESSOR = Candidate(0.03, network={"units": 16, "dropout": 0.0})
 AUGMENTATIONS = {
     "dense-head": None,
     "lvm": Augmentation(shear=0.2, zoom=0.2, flip=True),
     "mgwo-cnn": Augmentation(rotation=(-5, 5)),
     "unet": None,
 }
-SCHEDULES = {
+PLACEMENTS = {
     "threaded": Threaded(sizes=2),
     "threaded in passes": Threaded(sizes=1, cached_numbers=0, pass_rows=4),
     "vmapped in one program": Vmapped(),
@@ -117,8 +121,8 @@ def train_alone(name, position):
 
     @nnx.jit
     def step(module, optimizer, *batch):
-        slope, measured = nnx.grad(loss, has_aux=True)(module, *batch)
-        optimizer.update(module, slope)
+        grads, measured = nnx.grad(loss, has_aux=True)(module, *batch)
+        optimizer.update(module, grads)
         return measured
 
     history, fixed = [], jax.random.wrap_key_data(np.indices((19, 2), np.uint32)[0])
@@ -130,7 +134,7 @@ def train_alone(name, position):
             measured = step(module, optimizer, *batch, jax.random.wrap_key_data(keys))
             trained += np.array(measured) * len(images) / len(epoch.images)
         held = validation.inputs[:, 0], validation.labels, fixed if name == "unet" else None
-        measured = Measured(0, rate, *trained, *np.array(nnx.jit(measure)(module, *held)))
+        measured = EpochMetrics(0, rate, *trained, *np.array(nnx.jit(measure)(module, *held)))
         history.append((measured, get_weights(module)))
     return history
 
@@ -138,7 +142,7 @@ def train_alone(name, position):
 def assert_same_as_alone(outcome, name, position):
     history = train_alone(name, position)
     # An image that loses all its units to dropout has tied logits, which rounding decides.
-    for field in Measured._fields:
+    for field in EpochMetrics._fields:
         np.testing.assert_allclose(
             [getattr(epoch, field) for epoch in outcome.history],
             [getattr(epoch, field) for epoch, _ in history],
@@ -154,20 +158,20 @@ def assert_same_as_alone(outcome, name, position):
 @pytest.mark.parametrize(
     ("name", "schedule"),
     [
-        *itertools.product(["dense-head", "lvm"], SCHEDULES),
+        *itertools.product(["dense-head", "lvm"], PLACEMENTS),
         *itertools.product(["mgwo-cnn"], ["threaded in passes", "vmapped in one program"]),
         ("unet", "vmapped in one program"),
     ],
 )
 def test_a_candidate_in_a_mixed_population_equals_itself_alone(name, schedule):
-    outcomes = make_trainer(name, SCHEDULES[schedule]).fit(population(name), STAGES)
+    outcomes = make_trainer(name, PLACEMENTS[schedule]).fit(population(name), STAGES)
     for position, outcome in enumerate(outcomes):
         assert_same_as_alone(outcome, name, position)
 
 
 @pytest.mark.parametrize("schedule", ["threaded in passes", "vmapped in one program"])
 def test_streaming_from_the_host_changes_nothing(schedule):
-    trainer = make_trainer("dense-head", SCHEDULES[schedule], room=6 * 160)
+    trainer = make_trainer("dense-head", PLACEMENTS[schedule], resident_bytes=6 * 160)
     for position, outcome in enumerate(trainer.fit(population("dense-head"), STAGES)):
         assert_same_as_alone(outcome, "dense-head", position)
 
@@ -175,7 +179,7 @@ def test_streaming_from_the_host_changes_nothing(schedule):
 @pytest.mark.parametrize("schedule", ["threaded", "vmapped in one program"])
 def test_a_diverging_candidate_harms_no_neighbour(schedule):
     first, second, third = population("dense-head")
-    trainer = make_trainer("dense-head", SCHEDULES[schedule])
+    trainer = make_trainer("dense-head", PLACEMENTS[schedule])
     outcomes = trainer.fit([first, replace(second, learning_rate=1e30), third], STAGES)
     assert [outcome.status for outcome in outcomes] == ["ok", "diverged", "ok"]
     assert (outcomes[1].fitness, outcomes[1].weights) == (np.inf, None)
@@ -184,14 +188,14 @@ def test_a_diverging_candidate_harms_no_neighbour(schedule):
 
 
 def test_fitness_is_the_last_validation_loss_without_the_penalty():
-    outcomes = make_trainer("dense-head", SCHEDULES["threaded"]).score(
+    outcomes = make_trainer("dense-head", PLACEMENTS["threaded"]).score(
         population("dense-head"), *STAGES
     )
     expected = [train_alone("dense-head", position)[-1][0].validation_loss for position in range(3)]
     np.testing.assert_allclose([outcome.fitness for outcome in outcomes], expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("schedule", PLACEMENTS)
 def test_later_generations_compile_nothing(schedule, caplog):
     def compilations(candidates):
         caplog.clear()
@@ -203,7 +207,7 @@ def test_later_generations_compile_nothing(schedule, caplog):
         return sum("Compiling" in message for message in caplog.messages)
 
     jax.clear_caches()
-    trainer = make_trainer("dense-head", SCHEDULES[schedule])
+    trainer = make_trainer("dense-head", PLACEMENTS[schedule])
     first = population("dense-head")
     later = [
         replace(
@@ -223,7 +227,7 @@ def test_later_generations_compile_nothing(schedule, caplog):
 
 def test_fit_stops_early_and_keeps_the_best_epoch():
     candidate = replace(population("dense-head")[0], learning_rate=0.1)
-    trainer = make_trainer("dense-head", SCHEDULES["threaded"])
+    trainer = make_trainer("dense-head", PLACEMENTS["threaded"])
     (outcome,) = trainer.fit([candidate], [Stage(200, patience=3)])
     best = int(np.argmin([epoch.validation_loss for epoch in outcome.history]))
     assert len(outcome.history) == best + 4 < 200
@@ -234,12 +238,12 @@ def test_fit_stops_early_and_keeps_the_best_epoch():
 def test_each_candidate_halves_its_rate_and_changes_stage_as_it_would_alone():
     candidates = [replace(c, learning_rate=10 * c.learning_rate) for c in population("dense-head")]
     stages = [Stage(60, patience=5, plateau=2, frozen=("output/",)), Stage(2, rate=0.1)]
-    together = make_trainer("dense-head", SCHEDULES["vmapped in one program"]).fit(
+    together = make_trainer("dense-head", PLACEMENTS["vmapped in one program"]).fit(
         candidates, stages
     )
     assert len({len(outcome.history) for outcome in together}) > 1
     for candidate, outcome in zip(candidates, together, strict=True):
-        (alone,) = make_trainer("dense-head", SCHEDULES["threaded"]).fit([candidate], stages)
+        (alone,) = make_trainer("dense-head", PLACEMENTS["threaded"]).fit([candidate], stages)
         np.testing.assert_allclose(outcome.history, alone.history, rtol=1e-2, atol=1e-4)
     *_, a, b, c, d, e, second, _ = (epoch.learning_rate for epoch in together[1].history)
     assert [a, b, c, d, e, second] == pytest.approx([a, a, a / 2, a / 2, a / 4, 0.05])
@@ -247,7 +251,7 @@ def test_each_candidate_halves_its_rate_and_changes_stage_as_it_would_alone():
 
 def test_a_halved_rate_reaches_the_weights():
     candidate = replace(population("dense-head")[0], learning_rate=0.1)
-    trainer = make_trainer("dense-head", SCHEDULES["threaded"])
+    trainer = make_trainer("dense-head", PLACEMENTS["threaded"])
     steady, halved = (
         trainer.fit([candidate], [Stage(30, plateau=p)])[0].history for p in (None, 1)
     )
@@ -259,7 +263,9 @@ def test_a_halved_rate_reaches_the_weights():
 def test_candidates_that_differ_in_a_static_setting_get_a_program_each():
     small, large, _ = population("unet")
     candidates = [replace(small, network={"features": 4}), large]
-    outcomes = make_trainer("unet", SCHEDULES["vmapped in one program"]).fit(candidates, [Stage(1)])
+    outcomes = make_trainer("unet", PLACEMENTS["vmapped in one program"]).fit(
+        candidates, [Stage(1)]
+    )
     assert [outcome.weights["encoder/convs/2/bias"].shape for outcome in outcomes] == [(4,), (8,)]
 
 
@@ -280,14 +286,14 @@ def test_a_candidate_beyond_the_largest_is_refused():
         )
 
 
-def test_a_candidate_above_the_bar_stops_and_the_rest_are_untouched():
+def test_a_candidate_above_the_threshold_stops_and_the_rest_are_untouched():
     losses = [train_alone("dense-head", position)[0][0].validation_loss for position in range(3)]
-    trainer = make_trainer("dense-head", SCHEDULES["vmapped in one program"])
-    bar = sum(sorted(losses)[1:]) / 2
+    trainer = make_trainer("dense-head", PLACEMENTS["vmapped in one program"])
+    threshold = sum(sorted(losses)[1:]) / 2
     for position, outcome in enumerate(
-        trainer.score(population("dense-head"), *STAGES, bar={0: bar})
+        trainer.score(population("dense-head"), *STAGES, thresholds={0: threshold})
     ):
-        status, epoch = ("stopped", 0) if losses[position] > bar else ("ok", 1)
+        status, epoch = ("stopped", 0) if losses[position] > threshold else ("ok", 1)
         expected = train_alone("dense-head", position)[epoch][0].validation_loss
         assert (outcome.status, outcome.fitness) == (status, pytest.approx(expected, rel=1e-4))
 
@@ -306,3 +312,91 @@ def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch)
     text = str(programs[0])
     assert re.search(r"bf16\[[\d,]+\] = dot_general", text)
     assert not re.search(r"= (while|cond)\[", text)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [
+        ("dense-head", "threaded", "threaded"),
+        ("dense-head", "vmapped in one program", "vmapped in one program"),
+        ("mgwo-cnn", "threaded in passes", "vmapped in one program"),
+    ],
+)
+def test_two_epochs_and_three_more_in_another_population_equal_five(name, first, second):
+    before, after = (make_trainer(name, PLACEMENTS[one]) for one in (first, second))
+    fresh, counted = after.start(population(name)), []
+    five = after.advance(fresh, Stage(5))
+    two = before.advance(fresh, Stage(2))
+    joined = after.advance([two[2], fresh[1], two[0]], Stage(5), counted.append)[::-1]
+    assert sum(counted) == 3 + 5 + 3
+    for parts, whole in zip(joined, five, strict=True):
+        np.testing.assert_allclose(parts.outcome.history, whole.outcome.history, rtol=2e-4)
+        close = functools.partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-4, strict=True)
+        jax.tree.map(close, parts.arrays, whole.arrays)
+    scored = after.score(population(name), Stage(5))
+    assert [one.history for one in scored] == [one.outcome.history for one in five]
+
+
+def test_a_state_goes_on_only_in_a_longer_stage_of_the_same_kind():
+    trainer = make_trainer("dense-head", PLACEMENTS["threaded"])
+    states = trainer.advance(trainer.start(population("dense-head")[:1]), Stage(2))
+    for stage in (Stage(2), Stage(5, frozen=("output/",))):
+        with pytest.raises(JaxmedError, match="the same stage with more epochs"):
+            trainer.advance(states, stage)
+
+
+def test_a_resumed_job_trains_a_lost_state_again_to_the_same_result(tmp_path):
+    def two_epochs(journal):
+        trainer = make_trainer("dense-head", PLACEMENTS["threaded"], journal=journal)
+        return trainer, trainer.advance(trainer.start(population("dense-head")), Stage(2))
+
+    with suppress(KeyboardInterrupt), open_journal(tmp_path, {}, "") as journal:
+        _, kept = two_epochs(journal)
+        raise KeyboardInterrupt
+    with open_journal(tmp_path, {}, "") as journal:
+        trainer, lost = two_epochs(journal)
+        assert [(one.outcome, one.arrays) for one in lost] == [(one.outcome, None) for one in kept]
+    resumed, unbroken = (trainer.advance(states, Stage(5)) for states in (lost, kept))
+    assert [one.outcome.history for one in resumed] == [one.outcome.history for one in unbroken]
+
+
+def test_the_journal_knows_an_objective_again_at_another_address():
+    first, second = (Objective(lambda outputs, labels: None, "error") for _ in range(2))
+    journal = make_trainer("dense-head", None).journal
+    assert journal.under(first) == journal.under(second) != journal.under(first, 1)
+
+
+def errors(outputs, labels):
+    return ((outputs - labels) ** 2).mean(axis=1), abs(outputs - labels).mean(axis=1)
+
+
+def regression(measure, balanced=False, schedule=None):
+    """Return a trainer for two fractional targets, and its validation examples."""
+    inputs = np.random.default_rng(0).normal(size=(96, 1, 3)).astype("f")
+    labels = inputs[:, 0] @ [[0.3, 0], [-0.2, 0.1], [0, 0.4]]
+    sets = [Examples(inputs[rows], labels[rows], balanced) for rows in (slice(64), slice(64, 96))]
+    options = {"objective": Objective(measure, "error"), "schedule": schedule, "key": KEY}
+    return Trainer(NETWORKS["dense-head"], *sets, 2, REGRESSOR, **options), sets[1]
+
+
+@pytest.mark.parametrize("schedule", ["threaded", "vmapped"])
+def test_a_regression_learns_and_reports_its_own_loss_and_metric(schedule):
+    trainer, held = regression(errors, schedule=schedule)
+    (outcome,) = trainer.fit([REGRESSOR], [Stage(30)])
+    module = NETWORKS["dense-head"].module((3,), 2, **REGRESSOR.network, rngs=nnx.Rngs(0))
+    outputs = set_weights(module, outcome.weights)(trainer.preparation(held.inputs[:, 0]), None)
+    best = min(outcome.history, key=lambda epoch: epoch.validation_loss)
+    np.testing.assert_allclose(best[-2:], np.mean(errors(outputs, held.labels), axis=1), rtol=1e-2)
+    assert outcome.fitness < 0.1 * held.labels.var()
+
+
+@pytest.mark.parametrize(
+    ("measure", "balanced", "message"),
+    [
+        (errors, True, "balanced=False"),
+        (lambda outputs, labels: (outputs.mean(), labels.mean()), False, "for each of 32 examples"),
+    ],
+)
+def test_a_mistake_in_a_regression_is_named(measure, balanced, message):
+    with pytest.raises(JaxmedError, match=message):
+        regression(measure, balanced)[0].score([REGRESSOR], Stage(1))

@@ -14,13 +14,15 @@ from jaxmed.models.kernels import convolution
 from jaxmed.training import (
     Candidate,
     Examples,
+    Objective,
     Trainer,
     Vmapped,
+    is_mixed,
     memory,
+    memory_needed,
 )
 from jaxmed.training.chunk import Task, padding_share
 from jaxmed.training.family import Family
-from jaxmed.training.schedules import is_mixed
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -42,7 +44,7 @@ def test_every_product_of_a_mixed_pass_is_in_bfloat16(name):
 def test_a_population_takes_as_many_lanes_as_the_compiler_says_will_fit(monkeypatch):
     def lanes():
         trainer = make_trainer("lvm", Vmapped(form="grouped", memory_share=1))
-        return trainer.plan(population("lvm")[1:2] * 6, Task(STAGES, False, {}))[0][0]
+        return trainer.plan(trainer.start(population("lvm")[1:2] * 6), Task(STAGES))[0][0]
 
     roomy = lanes()
     family, bucket = roomy.family, roomy.bucket
@@ -84,7 +86,7 @@ def test_padding_takes_under_30_percent_of_a_large_population(name, shape, count
     ]
     largest = Candidate(batch_size=128, network={key: high for key, (_, high) in widths.items()})
     trainer = Trainer(NETWORKS[name], data, data, 2, largest, key=KEY, schedule="vmapped")
-    chunks = [chunk for chunk, _ in trainer.plan(candidates, Task(STAGES, False, {}))]
+    chunks = [chunk for chunk, _ in trainer.plan(trainer.start(candidates), Task(STAGES))]
     assert len(chunks) <= 16
     assert padding_share(chunks) < 0.3
     family, widest = chunks[0].family, (*largest.network.values(),)
@@ -110,10 +112,23 @@ def test_free_memory_allows_for_other_programs(own, unclaimed, free, monkeypatch
 
 
 def test_vmapped_programs_run_at_once_only_if_all_surely_fit(monkeypatch):
-    ((chunk, _),) = make_trainer("dense-head", "vmapped").plan(
-        population("dense-head"), Task(STAGES, False, {})
-    )
+    trainer = make_trainer("dense-head", "vmapped")
+    ((chunk, _),) = trainer.plan(trainer.start(population("dense-head")), Task(STAGES))
     each = chunk.lanes * memory.upper_bound(chunk.family, chunk.bucket)
     for free, workers in [(1, 1), (5, 2), (100, 4)]:
         monkeypatch.setattr(hardware, "free_bytes", lambda free=free: free * each)
         assert Vmapped().workers(chunk.family, chunk.bucket, chunk.lanes, 4) == workers
+
+
+def test_the_memory_check_asks_the_compiler_only_if_it_must_and_needs_no_labels():
+    def errors(outputs, labels):
+        return ((outputs - labels) ** 2).mean(axis=1), abs(outputs - labels).mean(axis=1)
+
+    def needed(free):
+        options = {"is_searched": False, "schedule": "threaded", "precision": "float32"}
+        given = NETWORKS["dense-head"], (20,), 3, population("dense-head")[1]
+        return memory_needed(*given, objective=Objective(errors, "error"), **options, free=free)
+
+    assert needed(1 << 30) == 0
+    assert needed(100) > 4 * 2 * 20 * 16
+    assert needed(needed(100)) == 0

@@ -1,7 +1,7 @@
-"""How a population is laid out on the hardware. No schedule changes what a candidate learns."""
+"""How a population is laid out on the hardware. No placement changes what it learns."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,25 +9,34 @@ import jax
 
 from jaxmed import hardware
 from jaxmed.errors import lookup
+from jaxmed.models import Network
 from jaxmed.training import memory
 from jaxmed.training.candidate import Candidate
 from jaxmed.training.family import Family, Sizes
 from jaxmed.training.forms import faster_form
+from jaxmed.training.objectives import Objective, default_objective
 from jaxmed.training.optimizers import UPDATES
 from jaxmed.training.padding import find_corner, partition
 from jaxmed.training.step import Bucket
 
 Layout = Callable[[Candidate], Bucket]
+Counts = Mapping[tuple[Family, Bucket], int]  # How many candidates each program has to train.
 
 
-class Schedule(Protocol):
+class Placement(Protocol):
+    """Decides which compiled program trains each candidate, and how many train at a time.
+
+    A choice is ``lasting`` if a search will keep it for its later generations, whose candidates
+    are not known yet.
+    """
+
     def layout(
         self, family: Family, largest: Sizes, population: Sequence[Candidate], lasting: bool
     ) -> Layout:
-        """Choose programs for a population. A ``lasting`` choice serves later generations too."""
+        """Return a function that gives the bucket of any candidate up to the ``largest``."""
 
-    def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
-        """Return how many of the ``wanted`` candidates one call of that program should train."""
+    def lanes(self, family: Family, bucket: Bucket, counts: Counts, lasting: bool) -> int:
+        """Return how many candidates one call of this program trains side by side."""
 
     def workers(self, family: Family, bucket: Bucket, lanes: int, wanted: int) -> int:
         """Return how many of ``wanted`` such programs may run at a time."""
@@ -66,16 +75,18 @@ class Threaded:
             )
             whole = min(1 << (candidate.batch_size - 1).bit_length(), most_rows)
             rows = self.pass_rows if in_passes else whole
-            return Bucket(widths, rows, in_passes, (candidate.optimizer,))
+            return Bucket(
+                widths, rows, in_passes, (candidate.optimizer,), stepwise=_is_stepwise(family)
+            )
 
         return bucket
 
-    def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
+    def lanes(self, family: Family, bucket: Bucket, counts: Counts, lasting: bool) -> int:
         return 1
 
     def workers(self, family: Family, bucket: Bucket, lanes: int, wanted: int) -> int:
-        room = self.memory_share * hardware.free_bytes()
-        return max(memory.count_fitting(family, bucket, wanted, room), 1)
+        available = self.memory_share * hardware.free_bytes()
+        return max(memory.count_fitting(family, bucket, wanted, available), 1)
 
 
 @dataclass(frozen=True)
@@ -119,13 +130,32 @@ class Vmapped:
 
         def bucket(candidate: Candidate) -> Bucket:
             corner = find_corner(corners, family.sizes(candidate))
-            return Bucket(corner[1:], corner[0], False, optimizers, True, devices, form)
+            return Bucket(
+                corner[1:],
+                corner[0],
+                False,
+                optimizers,
+                True,
+                devices,
+                form,
+                stepwise=_is_stepwise(family),
+            )
 
         return bucket
 
-    def lanes(self, family: Family, bucket: Bucket, wanted: int) -> int:
-        room, each = self.memory_share * hardware.free_bytes(), math.ceil(wanted / bucket.devices)
-        return bucket.devices * max(memory.count_fitting(family, bucket, each, room), 1)
+    def lanes(self, family: Family, bucket: Bucket, counts: Counts, lasting: bool) -> int:
+        """Divide the program's candidates evenly among the fewest calls that fit in memory.
+
+        Where static settings alone tell the programs apart, a search may come to favour any of
+        them, so each is made ready for at least an equal share of the population.
+        """
+        count = counts[family, bucket]
+        if lasting and (family.network.foreign or len({one for one, _ in counts}) == len(counts)):
+            count = max(count, math.ceil(sum(counts.values()) / len(counts)))
+        each = math.ceil(count / bucket.devices)
+        available = self.memory_share * hardware.free_bytes()
+        calls = math.ceil(each / max(memory.count_fitting(family, bucket, each, available), 1))
+        return math.ceil(each / calls) * bucket.devices
 
     def workers(self, family: Family, bucket: Bucket, lanes: int, wanted: int) -> int:
         """Programs that surely fit together run at once, so that they also compile at once."""
@@ -133,14 +163,22 @@ class Vmapped:
         return min(max(int(self.memory_share * hardware.free_bytes() / each), 1), wanted)
 
 
-SCHEDULES: dict[str, Schedule] = {"threaded": Threaded(), "vmapped": Vmapped()}
+def _is_stepwise(family: Family) -> bool:
+    """On a CPU, the gradient of XLA's own convolution is fifty times slower inside a loop.
+
+    Only a user's module may hold such a convolution.
+    """
+    return family.network.foreign and len(family.shape) > 1 and hardware.on_cpu()
 
 
-def find_schedule(schedule: str | Schedule | None = None) -> Schedule:
-    """Return the schedule that was named or given, or else the one that suits the device."""
+PLACEMENTS: dict[str, Placement] = {"threaded": Threaded(), "vmapped": Vmapped()}
+
+
+def find_placement(schedule: str | Placement | None = None) -> Placement:
+    """Return the placement that was named or given, or else the one that suits the device."""
     if schedule is None:
         schedule = "threaded" if hardware.on_cpu() else "vmapped"
-    return lookup(SCHEDULES, schedule, "schedule") if isinstance(schedule, str) else schedule
+    return lookup(PLACEMENTS, schedule, "schedule") if isinstance(schedule, str) else schedule
 
 
 def is_mixed(precision: str | None = None) -> bool:
@@ -148,3 +186,28 @@ def is_mixed(precision: str | None = None) -> bool:
     if precision is None:
         return hardware.has_fast_bfloat16()
     return lookup({"float32": False, "mixed": True}, precision, "precision")
+
+
+def memory_needed(
+    network: Network,
+    shape: tuple[int, ...],
+    outputs: int,
+    largest: Candidate,
+    *,
+    objective: Objective | None = None,
+    is_searched: bool,
+    schedule: str | Placement | None,
+    precision: str | None,
+    free: int,
+) -> int:
+    """Return 0 if the ``largest`` candidate can train alone in ``free`` bytes, or else its bytes.
+
+    ``shape`` is that of one input, and ``outputs`` is the width of the network's last layer.
+    A network that ``is_searched`` is measured in the program that a search would compile. The
+    other arguments are the ``Trainer``'s.
+    """
+    family = Family.of(network, shape, outputs, largest.network)
+    layout = find_placement(schedule).layout(family, family.sizes(largest), [largest], is_searched)
+    objective = objective or default_objective(network)
+    bucket = layout(largest)._replace(mixed=is_mixed(precision), objective=objective)
+    return 0 if memory.count_fitting(family, bucket, 1, free) else memory.step_bytes(family, bucket)
