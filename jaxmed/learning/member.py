@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta
 
 from jaxmed.data import Augmentation
 from jaxmed.data.transforms.preprocessing import Steps
@@ -16,13 +18,22 @@ T = TypeVar("T")
 
 
 class Budget(StrEnum):
-    """An amount of work, the same on every device."""
+    """How much work a recipe asks for. It is the same on every device.
+
+    ``QUICK`` is for a first look, ``STANDARD`` is the default, and ``PAPER`` follows the published
+    protocol. A recipe is handed one, and picks its sizes and epochs by it.
+
+    Example:
+        >>> Budget("standard").pick(quick=32, standard=64, paper=224)
+        64
+    """
 
     QUICK = "quick"
     STANDARD = "standard"
     PAPER = "paper"
 
     def pick(self, quick: T, standard: T, paper: T) -> T:
+        """Return the argument that is named after this budget."""
         return (quick, standard, paper)[list(Budget).index(self)]
 
 
@@ -36,14 +47,21 @@ class Autoencoder:
 
 @dataclass(frozen=True, kw_only=True)
 class Member:
-    """How one model is searched for and trained.
+    """One model of an ensemble: what it reads, what is searched for, and how the winner trains.
+
+    A search trains candidates, each with its own hyperparameters from ``space``, for a few epochs.
+    The one with the lowest validation loss then trains in full, and votes in the ensemble.
 
     Attributes:
+        name: What the results call it. No two members of a recipe share one.
         trunk: A pretrained trunk from ``models.TRUNKS``, or None. The network says how much of it
             stays frozen and cached.
-        reading: ``"levels"`` or ``"patches"``, to read its middle layers and not its output.
-        network: What trains, from ``models.NETWORKS``.
-        preprocessing: Steps from ``data.preprocessing.STEPS``, each with its arguments.
+        reading: ``"levels"`` or ``"patches"``, to read the trunk's middle layers, not its output.
+        network: What trains, from ``models.NETWORKS``. Gradient descent needs one.
+        image_size: The side, in pixels, that images are resized to.
+        preprocessing: Steps from ``data.transforms.preprocessing.STEPS``, in order, each with its
+            arguments.
+        augmentation: The random changes that are made to training images.
         views: The augmented views of each training image that go through a frozen trunk. Without
             one, every draw is augmented anew.
         most_views: If given, a large data set gets fewer views, to stay within so many in all.
@@ -52,32 +70,49 @@ class Member:
             training data, and the winner's networks from all the folds vote.
         autoencoder: If there is one, ``search`` also picks among its channels.
         fixed: The hyperparameters that are not searched.
-        search_epochs: How long a candidate trains before its validation loss is taken.
-        stages: How the winner trains. Its best epoch is kept.
+        space: The hyperparameters that are searched, each with its range or its choices.
+        search: The optimizer that searches the space, and how many candidates it may try.
+        search_epochs: How many epochs a candidate trains before its validation loss is taken.
+        stages: How the winner trains. Its best epoch is kept. Gradient descent needs one or more.
         baseline: Whether it is there only for comparison, outside the ensemble.
         input: What it reads, from ``learning.INPUTS``. By default, its trunk's features, or pixels
             if no part of a trunk stays frozen.
         learner: How it is obtained, from ``learning.LEARNERS``. By default, by gradient descent,
             after the ``autoencoder`` if it has one.
+
+    Example:
+        >>> from jaxmed.search import Log
+        >>> member = Member(
+        ...     name="head",
+        ...     trunk="resnet18",
+        ...     network="dense-head",
+        ...     image_size=224,
+        ...     fixed={"units": 64},
+        ...     space={"learning_rate": Log(1e-4, 1e-2)},
+        ...     search=Search("gwo", population=6, generations=5),
+        ...     stages=(Stage(epochs=30, patience=5),),
+        ... )
+        >>> member.candidate({"learning_rate": 0.003}).learning_rate
+        0.003
     """
 
     name: str
     trunk: str | None = None
     reading: str | None = None
-    network: str
-    image_size: int
+    network: str | None = None
+    image_size: Annotated[int, Meta(ge=8, le=1024)]
     preprocessing: Steps = field(default_factory=dict)
     augmentation: Augmentation = field(default_factory=Augmentation)
-    views: int = 0
+    views: Annotated[int, Meta(ge=0, le=100)] = 0
     most_views: int | None = None
     tests_on_views: bool = False
-    inner_folds: int = 1
+    inner_folds: Annotated[int, Meta(ge=1, le=100)] = 1
     autoencoder: Autoencoder | None = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
     space: Space = field(default_factory=dict)
     search: Search = field(default_factory=Search)
-    search_epochs: int = 10
-    stages: tuple[Stage, ...]
+    search_epochs: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
+    stages: tuple[Stage, ...] = ()
     baseline: bool = False
     input: str | None = None
     learner: str | None = None
@@ -87,7 +122,9 @@ class Member:
         return Candidate.of({**self.fixed, **values})
 
     def largest(self) -> Candidate:
-        sizes = (*NETWORKS[self.network].widths, "batch_size")
+        """Return the candidate with the widest layers and the largest batch in the space."""
+        widths = NETWORKS[self.network].widths if self.network else ()
+        sizes = (*widths, "batch_size")
         return self.candidate(
             {name: extremes(self.space[name])[-1] for name in sizes if name in self.space}
         )
@@ -98,10 +135,12 @@ class Member:
 
     def sized(self, images: int) -> "Member":
         """Return it with as many views as a data set of this size gets."""
-        room = self.views if self.most_views is None else max(self.most_views // images - 1, 0)
-        return replace(self, views=min(self.views, room))
+        if self.most_views is None:
+            return self
+        return replace(self, views=min(self.views, max(self.most_views // images - 1, 0)))
 
     def as_baseline(self, **changes: Any) -> "Member":
+        """Return it, with any changed fields, as a model that is tested but does not vote."""
         return replace(self, baseline=True, **changes)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from jaxmed.data.transforms.preprocessing import STEPS
@@ -10,19 +10,15 @@ from jaxmed.errors import JaxmedError, check_whole, lookup
 from jaxmed.introspection import parameters, takes_anything
 from jaxmed.learning.member import Member
 from jaxmed.models import NETWORKS, TRUNKS
+from jaxmed.recipes.schema import check_ranges, convert
 from jaxmed.search.space import extremes
 from jaxmed.training import Candidate
 
 SHARES = ("dropout", "momentum", "tail")
-COUNTS = {
-    "image_size": (8, 1024),
-    "views": (0, 100),
-    "inner_folds": (1, 100),
-    "search_epochs": (1, 1_000_000),
-}
 
 
 def check_members(members: Sequence[Member]) -> None:
+    """Refuse a recipe that cannot be fitted, naming the member and the cause."""
     if all(member.baseline for member in members):
         raise JaxmedError("a recipe needs at least one member that is not a baseline")
     if len({member.name for member in members}) < len(members):
@@ -30,7 +26,8 @@ def check_members(members: Sequence[Member]) -> None:
     for member in members:
         try:
             _check(member)
-            _check_network(member)
+            if member.learner is None:
+                check_gradient_descent(member)
         except JaxmedError as error:
             raise JaxmedError(f"{member.name}: {error}") from error
 
@@ -38,6 +35,7 @@ def check_members(members: Sequence[Member]) -> None:
 def _check(member: Member) -> None:
     if member.name in ("", "ensemble") or "/" in member.name:
         raise JaxmedError("a member's name cannot be blank or 'ensemble', or hold a slash")
+    check_ranges(member)
     if member.trunk:
         least = lookup(TRUNKS, member.trunk, "trunk").least_size
         if member.image_size < least:
@@ -46,16 +44,17 @@ def _check(member: Member) -> None:
         lookup(
             dict.fromkeys(["levels", "patches"] if member.trunk else []), member.reading, "reading"
         )
-    for name, limits in COUNTS.items():
-        check_whole(name, getattr(member, name), *limits)
-    if not member.stages:
-        raise JaxmedError("it needs at least one stage")
     member.search.check()
     for step, arguments in member.preprocessing.items():
         _check_arguments(_defaults(lookup(STEPS, step, "preprocessing step"), 1), arguments)
 
 
-def _check_network(member: Member) -> None:
+def check_gradient_descent(member: Member) -> None:
+    """Check what gradient descent needs: a network, stages, and hyperparameters that suit them."""
+    if member.network is None:
+        raise JaxmedError(f"it needs a network: choose from {', '.join(NETWORKS)}")
+    if not member.stages:
+        raise JaxmedError("it needs at least one stage")
     network = lookup(NETWORKS, member.network, "network")
     if network.reconstructs:
         raise JaxmedError(f"{member.network} is no classifier")
@@ -86,11 +85,9 @@ def _defaults(function: Callable[..., Any], skipped: int) -> dict[str, Any]:
 
 def _check_arguments(defaults: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
     """An argument must be of the kind that its default is."""
-    kinds = {int: (Integral, "a whole number"), float: (Real, "a number"), str: (str, "a name")}
     for name, value in arguments.items():
-        kind, words = kinds.get(type(lookup(defaults, name, "hyperparameter")), (object, ""))
-        if not isinstance(value, kind):
-            raise JaxmedError(f"{name} must be {words}, not {value!r}")
+        if (kind := type(lookup(defaults, name, "hyperparameter"))) in (int, float, str):
+            convert(value, kind, name)
         if isinstance(value, Real) and not 0 <= float(value) < (1 if name in SHARES else math.inf):
             raise JaxmedError(
                 f"{name} must be at least 0{' and below 1' * (name in SHARES)}, not {value}"

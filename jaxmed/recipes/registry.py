@@ -27,7 +27,10 @@ RECIPES: dict[str, Recipe] = {
 
 
 def recipe_members(recipe: str | Recipe, budget: str, fine_tune: bool = False) -> list[Member]:
-    """Take a name, ``file.py:name`` or a function. The papers' protocols prune no candidate."""
+    """Return the members of a recipe, which is a name, ``file.py:name`` or a function.
+
+    At the ``paper`` budget no candidate is pruned, since the papers' protocols prune none.
+    """
     amount = lookup({one.value: one for one in Budget}, budget, "budget")
     build: Any = recipe
     if isinstance(recipe, str):
@@ -49,7 +52,19 @@ def recipe_members(recipe: str | Recipe, budget: str, fine_tune: bool = False) -
 
 
 def like(model: str, budget: str, **changes: Any) -> Member:
-    """Return a member such as ``"woaenet/lvm"``, with ``changes``. ``"resnet18"`` has only one."""
+    """Return a member of a built-in recipe, as a start for one of your own.
+
+    Args:
+        model: ``"recipe/member"``, such as ``"woaenet/lvm"``. A recipe or a trunk that has only
+            one member, such as ``"resnet18"``, needs no more than its name.
+        budget: ``"quick"``, ``"standard"`` or ``"paper"``, which sets its sizes and epochs.
+        changes: Fields of ``Member``. Each replaces the member's own whole.
+
+    Example:
+        >>> member = like("woaenet/lvm", "quick", image_size=64)
+        >>> member.network, member.image_size, member.search.optimizer
+        ('lvm', 64, 'woa')
+    """
     recipe, _, name = model.partition("/")
     members = {one.name: one for one in recipe_members(recipe, budget)}
     voters = [one.name for one in members.values() if not one.baseline]
