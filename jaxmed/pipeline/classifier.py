@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,12 +18,11 @@ from jaxmed.data import describe_skipped, read_dataset
 from jaxmed.errors import JaxmedError, listing
 from jaxmed.learning.ensemble import Ensemble
 from jaxmed.learning.model import Model
-from jaxmed.optim import Algorithm
+from jaxmed.options import ModelOptions, document
 from jaxmed.pipeline.config import resolve
 from jaxmed.pipeline.inputs import Images, Inputs
 from jaxmed.pipeline.job import train
 from jaxmed.progress import SILENT, Progress, as_progress
-from jaxmed.recipes import Recipe
 from jaxmed.runs import folder as run_folder
 from jaxmed.targets.classes.answers import Answers
 from jaxmed.targets.classes.rules import OperatingPoint
@@ -36,33 +35,39 @@ NO_GROUPS = (
 )
 
 
-@dataclass(eq=False, repr=False)
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
     """A tuned ensemble, which ``jaxmed.fit`` and ``jaxmed.load`` return already fitted.
 
-    The parameters are ``jaxmed.fit``'s. The methods take a path, or a sequence of paths, arrays
-    and Pillow images. A path is an image, a folder or anything else that ``fit`` reads.
+    It is a scikit-learn estimator. The methods take a path, or a sequence of paths, arrays and
+    Pillow images. A path is an image, a folder or anything else that ``jaxmed.fit`` reads.
 
     The results have a row for each input, or for each row of a manifest, in order. A folder stands
     for its images at any depth, sorted, and a DICOM file of several frames for its frames.
     ``predict_table`` names the rows.
 
+    Args:
+        {options}
+
     Attributes:
         classes_: The labels as they were given, in the order of the probabilities.
-    """
 
-    recipe: str | Recipe | None = None
-    budget: str | None = None
-    config: str | Path | None = None
-    fine_tune: bool | None = None
-    seed: int | None = None
-    optimizer: str | Algorithm | None = None
-    population: int | None = None
-    generations: int | None = None
-    image_size: int | None = None
-    schedule: str | None = None
-    precision: str | None = None
-    weights: str | Path | None = None
+    Example:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import jaxmed
+        >>> from jaxmed.recipes import Member
+        >>> from jaxmed.training import Stage
+        >>> def tiny(budget):  # A recipe of one dense layer on 8 × 8 pixels.
+        ...     small = {"image_size": 8, "fixed": {"units": 8}, "stages": (Stage(epochs=2),)}
+        ...     return [Member(name="dense", network="dense-head", **small)]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = jaxmed.data.write_phantoms(Path(folder), patients=24, slices=1)
+        ...     images = sorted(Path(folder).glob("images/*.png"))
+        ...     labels, patients = ["healthy", "ring", "solid"] * 8, range(24)
+        ...     classifier = jaxmed.Classifier(tiny).fit(images, labels, groups=patients)
+        ...     classifier.predict_proba(images[:2]).shape
+        (2, 3)
+    """
 
     # Under scikit-learn's metadata routing, a search hands its groups on without being asked to.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -80,9 +85,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Args:
             groups: Each image's patient, whom validation then keeps on one side.
         """
-        given = self.get_params(deep=False)
-        config, weights = given.pop("config"), given.pop("weights")
-        settings, _ = resolve(config, given | {"positive": (), "baselines": False}, {})
+        settings, _ = resolve(self.get_params(deep=False) | {"positive": (), "baselines": False})
         check_classification_targets(y)
         classes, codes = np.unique(column_or_1d(y), return_inverse=True)
         # As numbers, labels such as "a" and "A" stay apart, and in scikit-learn's order.
@@ -96,7 +99,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for line in [*skipped, *[NO_GROUPS] * is_ungrouped]:
             warnings.warn(line, stacklevel=2)
         dataset = replace(dataset, classes=tuple(map(str, classes)))
-        self.ensemble_ = train(dataset, settings, weights)
+        self.ensemble_ = train(dataset, settings, self.weights)
         self.classes_: np.ndarray = classes
         return self
 
@@ -157,8 +160,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._fitted.answer(inputs.found, as_progress(progress), warn)
 
 
+document(Classifier, ModelOptions)
+
+
 def load(run: str | Path) -> Classifier:
-    """Open a run folder. It needs no network, and runs on any device."""
+    """Open a run folder that ``fit`` saved. It needs no network, and runs on any device.
+
+    Returns:
+        The fitted ensemble, whose parameters would repeat the run.
+
+    Example:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import jaxmed
+        >>> from jaxmed.recipes import Member
+        >>> from jaxmed.training import Stage
+        >>> def tiny(budget):  # A recipe of one dense layer on 8 × 8 pixels.
+        ...     small = {"image_size": 8, "fixed": {"units": 8}, "stages": (Stage(epochs=2),)}
+        ...     return [Member(name="dense", network="dense-head", **small)]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     manifest = jaxmed.data.write_phantoms(Path(folder), patients=24, slices=1)
+        ...     _ = jaxmed.fit(manifest, tiny, out=Path(folder, "run"))
+        ...     jaxmed.load(Path(folder, "run")).predict(manifest).shape
+        (24,)
+    """
     config = Path(run).expanduser().absolute() / "settings.toml"
     parameters = {"config": config} if config.is_file() else run_folder.read_settings(run)
     return Classifier.holding(run_folder.load(run), parameters)

@@ -1,55 +1,58 @@
 """A run's settings as a TOML file. docs/extending.md has the format."""
 
 import sys
-import tomllib
-import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from jaxmed.data import Options
 from jaxmed.errors import JaxmedError
 from jaxmed.optim import OPTIMIZERS, optimizer_name
+from jaxmed.options import DataOptions, options_of
 from jaxmed.pipeline.settings import Settings
 from jaxmed.plugins import is_reference
 from jaxmed.recipes import Member
-from jaxmed.recipes.custom import Table, custom_recipe
-from jaxmed.recipes.tables import read_fields, to_table
+from jaxmed.recipes.custom import custom_recipe, member_table, read_table
+from jaxmed.recipes.schema import Table, field_types
 
-SETTINGS = typing.get_type_hints(Settings) | {"members": Mapping[str, Table], "data": Table}
-SETTINGS["positive"] = str | int | Sequence[str | int]
-DATA = typing.get_type_hints(Options) | {"labels": str}
-del DATA["groups"]  # Arrays have no place in a file.
+SETTINGS = field_types(Settings)
+READING = options_of(DataOptions)
+DATA = {name: kind for name, kind in field_types(DataOptions).items() if READING[name].in_toml}
+# Members that are spelt out have had these applied to them.
+IN_MEMBERS = ("recipe", "fine_tune", "optimizer", "population", "generations", "image_size")
 
 
-def resolve(
-    config: str | Path | None, given: Table, options: Table
-) -> tuple[Settings, dict[str, Any]]:
-    """Return a run's settings and how to read its data. What is ``given`` beats the file."""
-    given = {name: value for name, value in given.items() if value is not None}
-    if config is None:
-        return Settings(**given), dict(options)
-    file = Path(config).expanduser()
+def resolve(given: Table) -> tuple[Settings, dict[str, Any]]:
+    """Return a run's settings, and the keywords for reading its data.
+
+    Args:
+        given: Any keywords of ``fit``. They beat the file that ``config`` names, except that a
+            setting of None counts as not given.
+    """
+    chosen = {name: given[name] for name in SETTINGS if given.get(name) is not None}
+    options = {name: value for name, value in given.items() if name in READING}
+    if given.get("config") is None:
+        return Settings(**chosen), options
+    file = Path(given["config"]).expanduser()
     try:
-        if not (table := tomllib.loads(file.read_text("utf-8-sig"))):
+        if not (table := msgspec.toml.decode(file.read_text("utf-8-sig"))):
             raise JaxmedError("it has no settings")
-        own = read_fields(SETTINGS, table, "", {})
-        own.pop("data", None)
-        reading = read_fields(DATA, table.get("data", {}), "data", {})
-        if own.pop("members", None) is not None:
-            if "recipe" in own | given:
+        own = read_table(table, SETTINGS | {"members": Mapping[str, dict], "data": dict})
+        reading = read_table(own.pop("data", {}), DATA, "data")
+        if "members" in own:
+            if "recipe" in own | chosen:
                 raise JaxmedError("it has members of its own, so no recipe can be named too")
-            own["recipe"] = custom_recipe(table["members"])
+            own["recipe"] = custom_recipe(own.pop("members"))
         for values, name in [(own, "recipe"), (own, "optimizer"), (reading, "labels")]:
             if name in values and (name == "labels" or is_reference(str(values[name]))):
                 values[name] = str(file.parent / Path(values[name]).expanduser())
-        return Settings(**own | given), reading | dict(options)
+        return Settings(**own | chosen), reading | options
     except UnicodeDecodeError as error:
         raise JaxmedError(f"{file} is not UTF-8: save it as that") from error
-    except (JaxmedError, tomllib.TOMLDecodeError) as error:
+    except (JaxmedError, msgspec.DecodeError) as error:
         raise JaxmedError(f"{file}: {error}") from error
     except OSError as error:
         raise JaxmedError(f"cannot read {file}: {error.strerror}") from error
@@ -57,20 +60,31 @@ def resolve(
 
 def save_config(file: Path, settings: Settings, members: Sequence[Member], options: Table) -> None:
     """Spell every member out, so that the file repeats the run whatever becomes of its recipe."""
-    import tomli_w
-
-    names = ("budget", "seed", "folds", "baselines", "schedule", "precision")
     data = {name: value for name, value in options.items() if name in DATA and name != "labels"}
     if isinstance(labels := options.get("labels"), str | Path):
         data["labels"] = Path(labels).expanduser().absolute()
-    tables = {one.name: vars(_anchored(one)) | {"name": None} for one in members}
-    content = {name: getattr(settings, name) for name in names}
+    content = {name: value for name, value in vars(settings).items() if name not in IN_MEMBERS}
     content |= {
         "positive": np.ravel(settings.positive).astype(str).tolist(),
         "data": data,
-        "members": tables,
+        "members": {one.name: member_table(_anchored(one)) for one in members},
     }
-    file.write_text(tomli_w.dumps(to_table(content)), "utf-8")
+    plain = msgspec.to_builtins(content, str_keys=True, enc_hook=_plain)
+    file.write_bytes(msgspec.toml.encode(_without_none(plain)))
+
+
+def _plain(value: Any) -> Any:
+    """Stand in for a value that msgspec cannot write, such as NumPy's or a function."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", str(value))
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null, so a key whose value is None is left out."""
+    if isinstance(value, dict):
+        return {key: _without_none(one) for key, one in value.items() if one is not None}
+    return [*map(_without_none, value)] if isinstance(value, list | tuple) else value
 
 
 def _anchored(member: Member) -> Member:

@@ -15,13 +15,13 @@ from jaxmed.errors import listing
 from jaxmed.learning.ensemble import Ensemble
 from jaxmed.learning.forecast import forecast
 from jaxmed.learning.loading import load_members
-from jaxmed.optim import Algorithm
+from jaxmed.options import FitOptions, check_keywords, keywords
 from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.config import resolve, save_config
 from jaxmed.pipeline.identity import identify
 from jaxmed.pipeline.job import Job
 from jaxmed.pipeline.settings import Settings
-from jaxmed.progress import SILENT, Progress, as_progress
+from jaxmed.progress import Progress, as_progress
 from jaxmed.recipes import Member, Recipe
 from jaxmed.runs import folder as run_folder
 from jaxmed.runs import records
@@ -35,67 +35,39 @@ from jaxmed.targets.classes.labels import given_labels
 from jaxmed.targets.classes.rules import find_positive
 
 
-def fit(
-    data: Data,
-    recipe: str | Recipe | None = None,
-    *,
-    budget: str | None = None,
-    config: str | Path | None = None,
-    folds: int | None = None,
-    positive: str | Sequence[str] | None = None,
-    fine_tune: bool = False,
-    baselines: bool = False,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    seed: int | None = None,
-    optimizer: str | Algorithm | None = None,
-    population: int | None = None,
-    generations: int | None = None,
-    image_size: int | None = None,
-    schedule: str | None = None,
-    precision: str | None = None,
-    weights: str | Path | None = None,
-    progress: Progress | bool = SILENT,
-    **options: Any,
-) -> Classifier:
+@keywords(FitOptions)
+def fit(data: Data, recipe: str | Recipe | None = None, **given: Any) -> Classifier:
     """Tune and train an ensemble on labelled images, and test it on held-out patients.
 
     Args:
         data: A folder, a manifest, an ``.npz`` file, ``"tfds:NAME"``, or images in memory.
-        recipe: A name, ``"file.py:name"`` or a function. By default ``"auto"``.
-        budget: ``"quick"``, ``"standard"`` (the default) or ``"paper"``.
-        config: A TOML file of settings and members. The other arguments take precedence.
-        folds: Cross-validate the whole job over so many folds, and then fit on all the data.
-        positive: The diseased class or classes, whose threshold then decides every prediction.
-        fine_tune: Whether a trunk that is given as the recipe trains too, or stays frozen.
-        baselines: Whether to train and test the models that the recipe's paper compares it with.
-            They stay outside the ensemble, and their weights are not saved.
-        out: The run folder to write. Without one, nothing is saved. If the run is interrupted,
-            the same call carries on.
-        overwrite: Whether a run that is already in ``out`` may be replaced.
-        optimizer: Replaces the recipe's for every member, as do ``population``, ``generations``
-            and ``image_size``.
-        schedule: ``"threaded"`` or ``"vmapped"``. By default, the one that suits the device.
-        precision: ``"float32"`` or ``"mixed"``, for training. By default, the device's.
-        weights: A folder with ``<trunk>/model.safetensors``, in place of Hugging Face.
-        progress: ``True`` shows it on standard error. A ``Progress`` of your own is told it.
-        options: How to read the data, such as ``labels``: the fields of ``jaxmed.data.Options``.
+        {options}
+
+    Returns:
+        The fitted ensemble. Its ``metrics`` are those of the held-out patients.
+
+    Example:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import jaxmed
+        >>> from jaxmed.recipes import Member
+        >>> from jaxmed.training import Stage
+        >>> def tiny(budget):  # A recipe of one dense layer on 8 × 8 pixels.
+        ...     small = {"image_size": 8, "fixed": {"units": 8}, "stages": (Stage(epochs=2),)}
+        ...     return [Member(name="dense", network="dense-head", **small)]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     manifest = jaxmed.data.write_phantoms(Path(folder), patients=24, slices=1)
+        ...     classifier = jaxmed.fit(manifest, tiny, seed=1)
+        >>> classifier.classes
+        ('healthy', 'ring', 'solid')
+        >>> 0 <= classifier.metrics["accuracy"] <= 1
+        True
     """
-    progress = as_progress(progress)
-    parameters = {
-        "recipe": recipe,
-        "budget": budget,
-        "fine_tune": fine_tune or None,
-        "seed": seed,
-        "optimizer": optimizer,
-        "population": population,
-        "generations": generations,
-        "image_size": image_size,
-        "schedule": schedule,
-        "precision": precision,
-    }
-    testing = {"folds": folds, "positive": positive, "baselines": baselines or None}
-    settings, options = resolve(config, parameters | testing, options)
+    check_keywords(given, FitOptions)
+    asked = FitOptions(recipe, **given)
+    out, overwrite, weights = asked.out, asked.overwrite, asked.weights
+    progress = as_progress(asked.progress)
+    settings, options = resolve(given | {"recipe": recipe})
     if idle := settings.idle():
         progress.note(f"This recipe has no use for {listing(idle)}.")
     with claimed(out, "run", overwrite) as folder, cache.capped():
@@ -109,7 +81,7 @@ def fit(
             labels = given_labels(data, options.get("labels"), dataset.classes)
             ensemble = run.complete(journal, folder, options, labels)
     hosts.from_lead(lambda: None)  # JAX gives up on a lead that ends long after the others.
-    return Classifier.holding(ensemble, parameters | {"config": config, "weights": weights})
+    return Classifier.holding(ensemble, vars(asked))
 
 
 class _Run(NamedTuple):

@@ -1,47 +1,47 @@
 """What a user asks of a run, checked and applied to its recipe."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, make_dataclass, replace
+from typing import Annotated, Any
 
-from jaxmed.errors import check_whole
-from jaxmed.optim import Algorithm
-from jaxmed.recipes import Member, Recipe, recipe_members
+from msgspec import Meta
+
+from jaxmed.options import Option, RunOptions
+from jaxmed.recipes import Member, recipe_members
 from jaxmed.recipes.checks import check_members
+from jaxmed.recipes.schema import check_ranges, plain_type
 from jaxmed.training import find_schedule
 from jaxmed.training.schedules import is_mixed
 
-LIMITS = {
-    "seed": (0, 2**31 - 1),
-    "folds": (2, 100),
-    "population": (1, 10_000),
-    "generations": (1, 10_000),
-    "image_size": (32, 1024),
-}
+
+def _setting(name: str, kind: Any, option: Option) -> tuple[str, Any, Any]:
+    """Return an option's name, type and default as a field of ``Settings``."""
+    if option.within:
+        kind = Annotated[plain_type(kind), Meta(ge=option.within[0], le=option.within[1])]
+    return name, kind, option.fallback
+
+
+_Fields: Any = make_dataclass(
+    "_Fields",
+    [
+        _setting(one.name, one.type, one.metadata["option"])
+        for one in fields(RunOptions)
+        if one.metadata["option"].in_toml
+    ],
+    frozen=True,
+    kw_only=True,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The arguments of ``fit`` that shape a run. None leaves the recipe's own value."""
+class Settings(_Fields):
+    """The arguments of ``fit`` that shape a run, checked, and with their defaults filled in.
 
-    recipe: str | Recipe = "auto"
-    budget: str = "standard"
-    task: str = "classes"
-    folds: int | None = None
-    positive: str | Sequence[str] = ()
-    fine_tune: bool = False
-    baselines: bool = False
-    seed: int = 0
-    optimizer: str | Algorithm | None = None
-    population: int | None = None
-    generations: int | None = None
-    image_size: int | None = None
-    schedule: str | None = None
-    precision: str | None = None
+    There is a field for each of ``jaxmed.options.RunOptions`` that a TOML file may hold. None
+    leaves the recipe's own value.
+    """
 
     def __post_init__(self) -> None:
-        for name, value in self._given(*LIMITS).items():
-            check_whole(name.replace("_", " "), value, *LIMITS[name])
+        check_ranges(self)
         find_schedule(self.schedule)
         is_mixed(self.precision)
         check_members(self.members())
