@@ -1,6 +1,5 @@
 """The commands. Each imports JAX only when it runs, which keeps ``--help`` quick."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import jaxmed
-from jaxmed.cli.reading import DATA, By, Column, GroupPattern, reads_data
+from jaxmed.cli.flags import OPTIONS, READING, flags
 from jaxmed.cli.startup import begin, default_folder
 
 if TYPE_CHECKING:
@@ -17,14 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Out = Annotated[
-    Path | None, Option(metavar="FOLDER", help="Where to save. By default, a new one in runs/.")
-]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that is already there.")]
-Weights = Annotated[
-    Path | None,
-    Option(metavar="FOLDER", help="Read FOLDER/<trunk>/model.safetensors, not Hugging Face."),
-]
+DATA = "Class folders, a CSV or Excel manifest, an .npz file or tfds:NAME."
 
 
 def _show_version(asked: bool) -> None:
@@ -43,7 +35,8 @@ def options(
 
 
 @app.command()
-def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None) -> None:
+@flags("out", "overwrite", "weights")
+def demo(out: Path | None = None, overwrite: bool = False, weights: Path | None = None) -> None:
     """Run the whole job on synthetic images."""
     from jaxmed.pipeline.demo import run_demo
     from jaxmed.report import summary
@@ -55,59 +48,13 @@ def demo(out: Out = None, overwrite: Overwrite = False, weights: Weights = None)
 
 
 @app.command()
-@reads_data
+@flags(*OPTIONS)
 def fit(
     data: Annotated[Path, Argument(help=DATA)],
-    recipe: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="auto (the default), woaenet, vitnet, mgwo-cnn, dpcnn, densenet-hybwwoa, a trunk"
-            " or file.py:name.",
-        ),
-    ] = None,
-    budget: Annotated[
-        str | None, Option(metavar="NAME", help="quick, standard (the default) or paper.")
-    ] = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE.toml", help="Settings, or a recipe of your own.")
-    ] = None,
-    folds: Annotated[
-        int | None, Option(metavar="K", help="Cross-validate, then fit on all the data.")
-    ] = None,
-    positive: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The diseased class or classes.")
-    ] = None,
-    by: By = None,
-    fine_tune: Annotated[
-        bool, Option("--fine-tune", help="Train the trunk that is the recipe.")
-    ] = False,
-    baselines: Annotated[
-        bool, Option("--baselines", help="Also test the paper's comparison models.")
-    ] = False,
-    out: Out = None,
-    overwrite: Overwrite = False,
-    seed: Annotated[
-        int | None, Option(metavar="N", help="Fixes the split, search and training.")
-    ] = None,
-    optimizer: Annotated[
-        str | None, Option(metavar="NAME", help="woa, gwo, cma-es… or file.py:Class.")
-    ] = None,
-    population: Annotated[int | None, Option(metavar="N", help="Candidates a generation.")] = None,
-    generations: Annotated[int | None, Option(metavar="N", help="The most generations.")] = None,
-    image_size: Annotated[
-        int | None, Option(metavar="N", help="Pixels a side, for all members.")
-    ] = None,
-    schedule: Annotated[
-        str | None, Option(metavar="NAME", help="threaded (a CPU's default) or vmapped.")
-    ] = None,
-    precision: Annotated[
-        str | None, Option(metavar="NAME", help="float32 (a CPU's default) or mixed.")
-    ] = None,
+    out: Path | None = None,
     distributed: Annotated[
         bool, Option("--distributed", help="Share the search among a launcher's processes.")
     ] = False,
-    weights: Weights = None,
     **options: Any,
 ) -> None:
     """Tune, train and test an ensemble on labelled images."""
@@ -116,38 +63,16 @@ def fit(
     from jaxmed.report import summary
 
     out = out or default_folder(data.resolve().stem.replace(":", "-"))
-    classifier = jaxmed.fit(
-        data,
-        recipe,
-        budget=budget,
-        folds=folds,
-        config=config,
-        positive=positive,
-        fine_tune=fine_tune,
-        baselines=baselines,
-        out=out,
-        overwrite=overwrite,
-        seed=seed,
-        optimizer=optimizer,
-        population=population,
-        generations=generations,
-        image_size=image_size,
-        schedule=schedule,
-        precision=precision,
-        weights=weights,
-        progress=progress,
-        **options | ({"by": by} if by else {}),
-    )
+    classifier = jaxmed.fit(data, out=out, progress=progress, **options)
     if hosts.is_lead():
         _close(summary(classifier.metrics), out)
 
 
 @app.command()
-@reads_data
+@flags("out", "overwrite", *READING, "by")
 def evaluate(
     run: Annotated[Path, Argument(help="A run folder.")],
     data: Annotated[Path, Argument(help=DATA)],
-    by: By = None,
     same_patients: Annotated[
         bool | None,
         Option(
@@ -155,16 +80,16 @@ def evaluate(
             help="Whether patients whose names the run has too are the same people.",
         ),
     ] = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
+    out: Path | None = None,
     **options: Any,
 ) -> None:
     """Test a saved run on labelled images from elsewhere."""
     from jaxmed.report import summary
 
     out = out or default_folder("evaluation")
-    options |= {"by": by or (), "same_patients": same_patients}
-    metrics = jaxmed.evaluate(run, data, out=out, overwrite=overwrite, progress=begin(), **options)
+    metrics = jaxmed.evaluate(
+        run, data, same_patients=same_patients, out=out, progress=begin(), **options
+    )
     _close(summary(metrics), out)
 
 
@@ -181,7 +106,7 @@ def report(
 
 
 @app.command()
-@reads_data
+@flags(*READING)
 def inspect(
     data: Annotated[Path, Argument(help=DATA)],
     as_json: Annotated[bool, Option("--json", help="Print everything, as JSON.")] = False,
@@ -189,6 +114,8 @@ def inspect(
     **options: Any,
 ) -> None:
     """Show what fit would read, and what is wrong with it."""
+    import json
+
     from rich.console import Console
 
     from jaxmed.report import inspection_table
@@ -201,6 +128,7 @@ def inspect(
 
 
 @app.command()
+@flags("path_column", "group_column", "group_pattern")
 def predict(
     run: Annotated[Path, Argument(help="A run folder.")],
     inputs: Annotated[list[Path], Argument(help="Images, or anything that fit reads.")],
@@ -213,28 +141,18 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Also write a page of Grad-CAM, beside the CSV file.")
     ] = False,
-    path_column: Column = None,
-    group_column: Column = None,
-    group_pattern: GroupPattern = None,
+    **options: Any,
 ) -> None:
     """Classify images with a saved run."""
     from jaxmed.pipeline.predicting import write_predictions
 
     write_predictions(
-        run,
-        inputs,
-        out,
-        by_patient=by_patient,
-        explain=explain,
-        progress=begin(),
-        path_column=path_column,
-        group_column=group_column,
-        group_pattern=group_pattern,
+        run, inputs, out, by_patient=by_patient, explain=explain, progress=begin(), **options
     )
 
 
 @app.command()
-@reads_data
+@flags("out", "overwrite", "weights", *READING)
 def compare(
     data: Annotated[Path | None, Argument(help="Labelled images, for the tuning suite.")] = None,
     optimizers: Annotated[
@@ -254,12 +172,11 @@ def compare(
     population: Annotated[int | None, Option(metavar="N", help="30, or 6 for tuning.")] = None,
     dimensions: Annotated[int | None, Option(metavar="N", help="30, or 10 for bbob.")] = None,
     seed: Annotated[int, Option(metavar="N", help="The first seed.")] = 0,
-    out: Out = None,
-    overwrite: Overwrite = False,
+    out: Path | None = None,
+    overwrite: bool = False,
     recipe: Annotated[str, Option(metavar="NAME", help="For tuning.")] = "woaenet",
     member: Annotated[str | None, Option(metavar="NAME", help="For tuning: which one.")] = None,
     budget: Annotated[str, Option(metavar="NAME", help="For tuning.")] = "standard",
-    weights: Weights = None,
     **options: Any,
 ) -> None:
     """Compare optimizers over problems and seeds, at equal numbers of evaluations."""
@@ -281,7 +198,6 @@ def compare(
         recipe=recipe,
         member=member,
         budget=budget,
-        weights=weights,
         progress=begin(),
         **options,
     )

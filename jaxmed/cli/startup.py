@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import sys
-import tempfile
 import time
 import warnings
 import zlib
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 
 def begin(distributed: bool = False) -> "Progress":
     """Join any other processes, keep compiled programs between commands, and return the display."""
+    import tempfile
+
     import jax
 
     if distributed:
