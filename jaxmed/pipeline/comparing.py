@@ -76,14 +76,30 @@ def compare(
             and losses are counted against the first.
         suite: ``"classic"``, ``"bbob"``, ``"tuning"``, ``"file.py:name"``, or ``Problem``s.
         problems: The names of the suite's problems to keep.
-        runs: How many seeds, counted up from ``seed``. 30, or 10 for ``"tuning"``.
-        evaluations: For each run, rounded down to whole generations. 15,000, or 60.
-        population: 30, or 6.
+        runs: How many seeds each optimizer gets on each problem: 30, or 10 for ``"tuning"``.
+        evaluations: The budget of each run, rounded down to whole generations: 15,000, or 60 for
+            ``"tuning"``.
+        population: The candidates in a generation: 30, or 6 for ``"tuning"``.
         dimensions: For the functions of ``"classic"`` (30) and ``"bbob"`` (10) that scale.
+        seed: The first run's seed. The others count up from it.
         out: A folder for the tables and figures. Without one, nothing is saved. The runs that
             are finished there are kept, if the comparison was interrupted or gains an optimizer.
-        data: The labelled images on which ``"tuning"`` searches for a ``member`` of a ``recipe``.
+        overwrite: Whether a different comparison that is already in ``out`` may be replaced.
+        data: The labelled images on which ``"tuning"`` searches for the hyperparameters of one
+            ``member`` of a ``recipe``, at a ``budget``. Those and ``weights`` are as in ``fit``.
+        progress: ``True`` shows it on standard error. A ``Progress`` of your own is told it.
         options: How to read ``data``, as in ``fit``.
+
+    Returns:
+        The result of every run, with the optimizers' ranks and the tests between them.
+
+    Example:
+        >>> import jaxmed
+        >>> bowl = jaxmed.Problem("bowl", lambda x: x @ x, [-1, -1], [2, 2])
+        >>> comparison = jaxmed.compare(["gwo"], [bowl], runs=3, evaluations=300)
+        >>> best = min(comparison.results, key=lambda run: run["best_fitness"])
+        >>> len(comparison.results), best["optimizer"]
+        (6, 'gwo')
     """
     is_tuning = suite == "tuning"
     defaults = (10, 60, 6) if is_tuning else (30, 15_000, 30)
