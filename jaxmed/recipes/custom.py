@@ -79,7 +79,7 @@ def _read(value: Any, kind: Any, where: str, base: Any = None) -> Any:
         items = convert(value, Table, where).items()
         return {key: _read(one, get_args(kind)[1], f"{where}.{key}") for key, one in items}
     convert(value, kind, where)
-    return _hashable(value)  # As it was written: 20 and 20.0 would have different cache keys.
+    return _hashable(value)  # As it was written: msgspec would turn 20 into 20.0.
 
 
 def _build(kind: Any, values: Table, where: str, base: Any) -> Any:
