@@ -1,5 +1,6 @@
 """What can be read off a user's class or function without calling it."""
 
+import dataclasses
 import functools
 import inspect
 import json
@@ -57,8 +58,8 @@ def as_plain(value: Any) -> Any:
     def convert(one: Any) -> Any:
         if isinstance(one, Mapping):
             return dict(one)
-        return (
-            one.tolist() if hasattr(one, "tolist") else getattr(one, "__name__", None) or str(one)
-        )
+        if dataclasses.is_dataclass(one) and not isinstance(one, type):
+            return vars(one)
+        return one.tolist() if hasattr(one, "tolist") else getattr(one, "__name__", str(one))
 
     return json.loads(json.dumps(value, default=convert))

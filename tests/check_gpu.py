@@ -16,7 +16,7 @@ from flax import nnx
 import jaxmed
 from jaxmed import hardware
 from jaxmed.data import write_phantoms
-from jaxmed.learning import loading
+from jaxmed.learning import untrained
 from jaxmed.models import NETWORKS, TRUNKS, Trunk
 from jaxmed.models.kernels import convolution
 from jaxmed.optim import OPTIMIZERS
@@ -28,7 +28,7 @@ from jaxmed.training import forms, memory, schedules
 from jaxmed.training.family import Family
 
 SYSTEMS = [name for name in RECIPES if name not in TRUNKS]
-TRAINING = {"start", "train", "validate", "classify", "evidence", "_calibrate"}
+TRAINING = {"start", "train", "validate", "predict", "attribute", "_calibrate"}
 
 
 def shallow(architecture):
@@ -61,7 +61,7 @@ def shallow_trunks():
 def called(request, tmp_path, tmp_path_factory, worker_id, monkeypatch):
     """Install each card in turn, and return the names of the programs that are then called."""
     monkeypatch.setenv("JAXMED_CACHE", str(tmp_path))
-    monkeypatch.setattr(loading, "load_trunk", lambda name, _: Trunk(name, rngs=None))
+    monkeypatch.setattr(untrained, "load_trunk", lambda name, _: Trunk(name, rngs=None))
     own = tmp_path_factory.getbasetemp()  # Under xdist, the workers' folders lie side by side.
     (marks := (own if worker_id == "master" else own.parent) / "compiled").mkdir(exist_ok=True)
     yield absent_gpu.install(absent_gpu.CARDS[request.param], marks, monkeypatch)
@@ -103,7 +103,7 @@ def test_a_fine_tuned_trunk(trunk, fit, called):
 @pytest.mark.parametrize("trunk", TRUNKS)
 def test_a_frozen_trunk(trunk, fit, called):
     fit(recipe_members(trunk, "quick"))
-    assert called >= TRAINING | {"features", "_augment", "_trunk_cam"}
+    assert called >= TRAINING | {"features", "augment", "marked_features", "_heat"}
 
 
 @pytest.mark.parametrize("precision", ["float32", "mixed"])

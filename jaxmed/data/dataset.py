@@ -20,6 +20,7 @@ from jaxmed.data.sources.given_labels import given_labels
 from jaxmed.data.sources.groups import link_groups, settle_groups
 from jaxmed.data.sources.repeats import count_once
 from jaxmed.errors import JaxmedError
+from jaxmed.options import check_keywords
 from jaxmed.progress import SILENT, Progress
 
 
@@ -131,6 +132,7 @@ def read_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> Dat
 
 def examine_dataset(data: Data, progress: Progress = SILENT, **options: Any) -> Dataset:
     """Like ``read_dataset``, but list the faults that leave something to look at."""
+    check_keywords(options, Options)
     asked = Options(**options)
     found = list_labelled(data, asked)
     settle_labels(found, asked.rename or {})

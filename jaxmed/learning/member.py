@@ -1,14 +1,14 @@
 """A recipe is data: a function from a budget to the members of an ensemble."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 
-from jaxmed.data import Augmentation
-from jaxmed.data.transforms.preprocessing import Steps
+from jaxmed.introspection import as_plain
+from jaxmed.learning.architecture import Architecture
 from jaxmed.models import NETWORKS
 from jaxmed.search import Search, Space
 from jaxmed.search.space import extremes
@@ -46,7 +46,7 @@ class Autoencoder:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Member:
+class Member(Architecture):
     """One model of an ensemble: what it reads, what is searched for, and how the winner trains.
 
     A search trains candidates, each with its own hyperparameters from ``space``, for a few epochs.
@@ -96,26 +96,15 @@ class Member:
         0.003
     """
 
-    name: str
-    trunk: str | None = None
-    reading: str | None = None
-    network: str | None = None
-    image_size: Annotated[int, Meta(ge=8, le=1024)]
-    preprocessing: Steps = field(default_factory=dict)
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    views: Annotated[int, Meta(ge=0, le=100)] = 0
     most_views: int | None = None
     tests_on_views: bool = False
     inner_folds: Annotated[int, Meta(ge=1, le=100)] = 1
     autoencoder: Autoencoder | None = None
-    fixed: Mapping[str, Any] = field(default_factory=dict)
     space: Space = field(default_factory=dict)
     search: Search = field(default_factory=Search)
     search_epochs: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
     stages: tuple[Stage, ...] = ()
     baseline: bool = False
-    input: str | None = None
-    learner: str | None = None
 
     def candidate(self, values: Mapping[str, Any]) -> Candidate:
         """Return the candidate with these values from the space."""
@@ -138,6 +127,11 @@ class Member:
         if self.most_views is None:
             return self
         return replace(self, views=min(self.views, max(self.most_views // images - 1, 0)))
+
+    def describe(self) -> dict[str, Any]:
+        """Return its fields as plain values, with the type of each dimension of its space."""
+        space = {name: {"type": type(d).__name__, **vars(d)} for name, d in self.space.items()}
+        return as_plain(vars(self) | {"space": space})
 
     def as_baseline(self, **changes: Any) -> "Member":
         """Return it, with any changed fields, as a model that is tested but does not vote."""

@@ -88,7 +88,7 @@ class Model:
 
     @functools.cached_property
     def _outputs(self) -> Callable[[Any, Array], Array]:
-        """The mean over each case's views. It holds no ``self``, which would then outlive its use."""
+        """One fold's outputs, as the mean over each case's views."""
         logits, link = self._logits, self.target.link
 
         def predict(parameters: Any, inputs: Array) -> Array:

@@ -92,7 +92,7 @@ class UntrainedModel:
         key: PRNGKeyArray,
         context: Context,
     ) -> tuple[Model, Float[np.ndarray, "case output"]]:
-        """Fit on these inner folds. Beside the model come its outputs for the cases it validated on.
+        """Fit on these inner folds. Beside the model come its outputs for the validation cases.
 
         Each of those is from the fold that did not train on the case. Other cases have NaN.
         """

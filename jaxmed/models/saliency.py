@@ -55,7 +55,7 @@ class Marks(NamedTuple):
 def find_marks(function: Callable[[], tuple[Array, Any]]) -> tuple[Any, Marks]:
     """Run a function that returns its output and a by-product. Return the by-product and marks."""
 
-    def run(nudges: list[Array]) -> tuple[Array, tuple[Any, list[tuple[Array, float]]]]:
+    def run(nudges: list[Array]) -> Any:
         seen: list[tuple[Array, float]] = []
 
         def hook(maps: Array, centre: float) -> Array:

@@ -20,11 +20,13 @@ from jaxmed.learning.ensemble import Ensemble
 from jaxmed.learning.model import Model
 from jaxmed.options import ModelOptions, document
 from jaxmed.pipeline.config import resolve
-from jaxmed.pipeline.inputs import Images, Inputs
-from jaxmed.pipeline.job import train
+from jaxmed.pipeline.job import ALL, Job
+from jaxmed.pipeline.queries import Images, Query
 from jaxmed.progress import SILENT, Progress, as_progress
-from jaxmed.runs import folder as run_folder
-from jaxmed.targets.classes.answers import Answers
+from jaxmed.runs.folder import load_run, read_settings
+from jaxmed.storage import cache
+from jaxmed.storage.journal import Journal
+from jaxmed.targets import Answers
 from jaxmed.targets.classes.rules import OperatingPoint
 
 NO_GROUPS = (
@@ -76,7 +78,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
     def holding(cls, ensemble: Ensemble, parameters: Mapping[str, Any]) -> "Classifier":
         classifier = cls(**{name: parameters.get(name) for name in cls._get_param_names()})
         classifier.ensemble_ = ensemble
-        classifier.classes_ = np.array(ensemble.labels or ensemble.classes)
+        classifier.classes_ = np.array(ensemble.target.labels)
         return classifier
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Classifier":
@@ -85,7 +87,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
         Args:
             groups: Each image's patient, whom validation then keeps on one side.
         """
-        settings, _ = resolve(self.get_params(deep=False) | {"positive": (), "baselines": False})
+        plain = {"task": "classes", "positive": (), "baselines": False}  # Whatever `config` says.
+        settings, _ = resolve(self.get_params(deep=False) | plain)
         check_classification_targets(y)
         classes, codes = np.unique(column_or_1d(y), return_inverse=True)
         # As numbers, labels such as "a" and "A" stay apart, and in scikit-learn's order.
@@ -98,8 +101,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
         is_ungrouped = groups is None and dataset.unit != "patient"
         for line in [*skipped, *[NO_GROUPS] * is_ungrouped]:
             warnings.warn(line, stacklevel=2)
-        dataset = replace(dataset, classes=tuple(map(str, classes)))
-        self.ensemble_ = train(dataset, settings, self.weights)
+        dataset = replace(dataset, classes=tuple(map(str, classes)), given_labels=None)
+        with cache.capped():
+            job = Job.prepare(dataset, settings, self.weights, with_test=False)
+            self.ensemble_ = job.run(Journal())[ALL].ensemble
         self.classes_: np.ndarray = classes
         return self
 
@@ -107,23 +112,23 @@ class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
         self, X: Images, progress: Progress | bool = SILENT
     ) -> Float[np.ndarray, "image class"]:
         """Return the probabilities of ``classes_``. A file with no image, as a report, gets NaN."""
-        inputs = Inputs.of(X)
-        if names := inputs.without_image:
+        query = Query.of(X)
+        if names := query.without_image:
             warnings.warn(f"These hold no image, and get NaN: {listing(names)}", stacklevel=2)
-        return inputs.probabilities(self._answer(inputs, progress))
+        return query.outputs(self._answer(query, progress))
 
     def predict(self, X: Images, progress: Progress | bool = SILENT) -> np.ndarray:
         """Return each image's label: the likeliest, on the side of any ``operating_point``."""
-        inputs = Inputs.of(X)
-        if names := inputs.without_image:
+        query = Query.of(X)
+        if names := query.without_image:
             raise JaxmedError(f"these hold no image, and can have no label: {listing(names)}")
-        predicted = self._answer(inputs, progress).predicted
-        return self.classes_[predicted]
+        answers = self._answer(query, progress)
+        return self._fitted.target.columns(answers, self.classes_)["predicted"]
 
     def predict_table(self, X: Images, progress: Progress | bool = SILENT) -> list[dict[str, Any]]:
         """Return the rows that ``jaxmed predict`` writes, each with its ``path``."""
-        inputs = Inputs.of(X)
-        return inputs.table(self._answer(inputs, progress), self.classes_.tolist())
+        query = Query.of(X)
+        return query.fill(self._fitted.target, self._answer(query, progress), self.classes_)
 
     def explain(self, image: Any, label: Any) -> dict[str, Float[np.ndarray, "height width"]]:
         """Return Grad-CAM for a class, from 0 to 1: the ``ensemble``'s, and each member's."""
@@ -134,7 +139,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
     @property
     def classes(self) -> tuple[str, ...]:
         """The class names, as text."""
-        return self._fitted.classes
+        return tuple(self._fitted.target.outputs)
 
     @property
     def members(self) -> Mapping[str, Model]:
@@ -148,16 +153,16 @@ class Classifier(ClassifierMixin, BaseEstimator, ModelOptions):
     @property
     def operating_point(self) -> OperatingPoint | None:
         """The thresholds for ``positive``, if that was given."""
-        return self._fitted.rule.operating_point
+        return getattr(self._fitted.rule, "operating_point", None)
 
     @property
     def _fitted(self) -> Ensemble:
         check_is_fitted(self)
         return self.ensemble_
 
-    def _answer(self, inputs: Inputs, progress: Progress | bool) -> Answers:
+    def _answer(self, query: Query, progress: Progress | bool) -> Answers:
         warn = functools.partial(warnings.warn, stacklevel=4)  # At the line that asked to predict.
-        return self._fitted.answer(inputs.found, as_progress(progress), warn)
+        return self._fitted.answer(query.found, as_progress(progress), warn)
 
 
 document(Classifier, ModelOptions)
@@ -185,5 +190,5 @@ def load(run: str | Path) -> Classifier:
         (24,)
     """
     config = Path(run).expanduser().absolute() / "settings.toml"
-    parameters = {"config": config} if config.is_file() else run_folder.read_settings(run)
-    return Classifier.holding(run_folder.load(run), parameters)
+    parameters = {"config": config} if config.is_file() else read_settings(run)
+    return Classifier.holding(load_run(run), parameters)

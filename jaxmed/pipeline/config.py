@@ -10,13 +10,14 @@ import msgspec
 import numpy as np
 
 from jaxmed.errors import JaxmedError
+from jaxmed.introspection import as_plain
 from jaxmed.optim import OPTIMIZERS, optimizer_name
 from jaxmed.options import DataOptions, options_of
 from jaxmed.pipeline.settings import Settings
 from jaxmed.plugins import is_reference
 from jaxmed.recipes import Member
 from jaxmed.recipes.custom import custom_recipe, member_table, read_table
-from jaxmed.recipes.schema import Table, field_types
+from jaxmed.validation import Table, field_types
 
 SETTINGS = field_types(Settings)
 READING = options_of(DataOptions)
@@ -69,15 +70,7 @@ def save_config(file: Path, settings: Settings, members: Sequence[Member], optio
         "data": data,
         "members": {one.name: member_table(_anchored(one)) for one in members},
     }
-    plain = msgspec.to_builtins(content, str_keys=True, enc_hook=_plain)
-    file.write_bytes(msgspec.toml.encode(_without_none(plain)))
-
-
-def _plain(value: Any) -> Any:
-    """Stand in for a value that msgspec cannot write, such as NumPy's or a function."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", str(value))
+    file.write_bytes(msgspec.toml.encode(_without_none(as_plain(content))))
 
 
 def _without_none(value: Any) -> Any:

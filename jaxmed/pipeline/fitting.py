@@ -1,38 +1,29 @@
 """The whole job: read, split, tune each member, combine, evaluate, save."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from jaxmed import hosts
-from jaxmed.data import Data, Dataset, Split, outer_splits, read_dataset, split_dataset
-from jaxmed.data.audit.announcing import announce
-from jaxmed.data.audit.subgroups import find_subgroups, number_lone_folds
-from jaxmed.data.sources.given_labels import given_labels
+from jaxmed.data import Data, read_dataset
 from jaxmed.errors import listing
 from jaxmed.learning.ensemble import Ensemble
-from jaxmed.learning.forecast import forecast
-from jaxmed.learning.loading import load_members
 from jaxmed.options import FitOptions, check_keywords, keywords
 from jaxmed.pipeline.classifier import Classifier
 from jaxmed.pipeline.config import resolve, save_config
-from jaxmed.pipeline.identity import identify
-from jaxmed.pipeline.job import Job
-from jaxmed.pipeline.settings import Settings
-from jaxmed.progress import Progress, as_progress
-from jaxmed.recipes import Member, Recipe
-from jaxmed.runs import folder as run_folder
+from jaxmed.pipeline.job import ALL, Job, SplitResult
+from jaxmed.progress import as_progress
+from jaxmed.recipes import Recipe
+from jaxmed.report import save_csv
 from jaxmed.runs import records
+from jaxmed.runs.folder import read_report, save_run, save_seen
 from jaxmed.runs.pages import save_pages
-from jaxmed.runs.usage import Usage
 from jaxmed.storage import cache
 from jaxmed.storage.folders import claimed, journal_folder, staged
-from jaxmed.storage.journal import Journal, open_journal
-from jaxmed.targets.assessing import Predictions, assess
-from jaxmed.targets.classes.rules import find_positive
+from jaxmed.storage.journal import open_journal
+from jaxmed.targets import Predictions
+from jaxmed.targets.assessing import assess
 
 
 @keywords(FitOptions)
@@ -71,83 +62,57 @@ def fit(data: Data, recipe: str | Recipe | None = None, **given: Any) -> Classif
     if idle := settings.idle():
         progress.note(f"This recipe has no use for {listing(idle)}.")
     with claimed(out, "run", overwrite) as folder, cache.capped():
-        dataset = number_lone_folds(read_dataset(data, progress, **options))
-        run = _Run.prepare(dataset, settings, weights, progress)
+        job = Job.prepare(read_dataset(data, progress, **options), settings, weights, progress)
         place = folder and journal_folder(folder, "run")
-        identity = identify(run.job, run.splits.values())
-        with open_journal(place, identity, "--overwrite", overwrite) as journal:
+        with open_journal(place, job.identity, "--overwrite", overwrite) as journal:
             if journal.is_resumed:
                 progress.note("Carrying on from where this run was interrupted.")
-            labels = given_labels(data, options.get("labels"), dataset.classes)
-            ensemble = run.complete(journal, folder, options, labels)
+            results = job.run(journal)
+            predictions = Predictions.join(
+                [r.predictions for r in results.values() if r.predictions]
+            )
+            ensemble = _assessed(job, results[ALL].ensemble, predictions)
+            if folder is not None:
+                _save(folder, job, options, ensemble, results, predictions)
     hosts.from_lead(lambda: None)  # JAX gives up on a lead that ends long after the others.
     return Classifier.holding(ensemble, vars(asked))
 
 
-class _Run(NamedTuple):
-    """``splits`` has each outer fold by name, and under "" the split of the model that is kept."""
+def _assessed(job: Job, ensemble: Ensemble, predictions: Predictions) -> Ensemble:
+    metrics = assess(job.target, ensemble.rule, job.dataset, predictions, job.folds)
+    loaded = {model.member.name for model in job.models}
+    skipped = [member.name for member in job.members if member.name not in loaded]
+    return replace(ensemble, metrics=metrics | {"skipped_baselines": skipped})
 
-    job: Job
-    members: Sequence[Member]
-    splits: Mapping[str, Split]
-    usage: Usage
 
-    @classmethod
-    def prepare(
-        cls, dataset: Dataset, settings: Settings, weights: str | Path | None, progress: Progress
-    ) -> "_Run":
-        """Do all that may refuse the run, before any training."""
-        folds, seed = settings.folds, settings.seed
-        outer = outer_splits(dataset, folds, seed) if folds else {}
-        last = split_dataset(dataset, seed, test=np.arange(0) if folds else None)
-        splits = [*outer.values(), last]
-        sick = find_positive(settings.positive, dataset, splits)
-        find_subgroups(dataset)
-        members = [member.sized(len(dataset)) for member in settings.members()]
-        loaded = load_members(members, weights, progress)
-        usage = Usage.of(dataset, last, members, seed)
-        announce(dataset, last, progress, outer, usage.describe_inner_folds())
-        forecast([*filter(None, loaded)], dataset, splits, settings, progress)
-        job = Job(dataset, loaded, sick, settings, progress)
-        return cls(job, members, {**outer, "": last}, usage)
-
-    def complete(
-        self,
-        journal: Journal,
-        folder: Path | None,
-        options: Mapping[str, Any],
-        labels: Sequence[Any] | None,
-    ) -> Ensemble:
-        (job, members, splits, usage), fits = self, {}
-        dataset, settings, progress = job.dataset, job.settings, job.progress
-        for name, split in splits.items():
-            if settings.folds:
-                progress.note(f"Fold {name}:" if name else "All the data:")
-            fits[name] = job.fit(split, journal.under(name))
-        tested = {name: one for name, one in fits.items() if one.predictions}
-        predictions = Predictions.join([one.predictions for one in tested.values()])
-        tests = {name: split.test for name, split in splits.items() if name}
-        skipped = [member.name for member, one in zip(members, job.members, strict=True) if not one]
-        metrics = assess(dataset, predictions, fits[""].ensemble, tests)
-        metrics["skipped_baselines"] = skipped
-        ensemble = replace(fits[""].ensemble, labels=labels, metrics=metrics)
-        if folder is None:
-            return ensemble
-        description = records.describe(
-            settings, options, dataset, usage, tests, job.members, fits[""].tuned
-        )
-        tables = {
-            "trials.csv": records.trial_rows({name: one.tuned for name, one in fits.items()}),
-            "predictions.csv": records.prediction_rows(dataset, predictions, tests),
-            "split.csv": records.split_rows(dataset, usage, tests),
-        }
-        with staged(folder, "run", progress) as staging:
-            run_folder.save(staging, ensemble, description, tables)
-            run_folder.save_seen(staging, dataset, usage.fitted)
-            save_config(staging / "settings.toml", settings, members, options)
-        # The run is now safe, whatever happens to its pages.
-        with staged(folder, "run", progress) as staging:
-            judges = [(one.ensemble, splits[name].test) for name, one in tested.items()]
-            report = run_folder.read_report(folder)
-            save_pages(staging, report, dataset, predictions, judges, progress)
-        return ensemble
+def _save(
+    folder: Path,
+    job: Job,
+    options: Mapping[str, Any],
+    ensemble: Ensemble,
+    results: Mapping[str, SplitResult],
+    predictions: Predictions,
+) -> None:
+    """Write the run, and then its pages, so that the model is safe whatever happens to those."""
+    dataset, settings, progress = job.dataset, job.settings, job.context.progress
+    curves = {name: fitted.curves for name, fitted in results[ALL].fitted.items()}
+    members = {
+        model.member.name: {**model.member.describe(), **curves.get(model.member.name, {})}
+        for model in job.models
+    }
+    origin = records.describe(vars(settings), options, members, dataset, job.usage, job.folds)
+    tables = {
+        "trials.csv": records.trial_rows({name: one.fitted for name, one in results.items()}),
+        "predictions.csv": records.prediction_rows(dataset, job.target, predictions, job.folds),
+        "split.csv": records.split_rows(dataset, job.usage, job.folds),
+    }
+    with staged(folder, "run", progress) as staging:
+        save_run(staging, ensemble, settings.task, origin)
+        save_seen(staging, dataset, job.splits[ALL].fitted)
+        save_config(staging / "settings.toml", settings, job.members, options)
+        for name, rows in tables.items():
+            if rows:  # A learner need try no candidate.
+                save_csv(staging / name, rows)
+    tests = [(one.ensemble, one.predictions.rows) for one in results.values() if one.predictions]
+    with staged(folder, "run", progress) as staging:
+        save_pages(staging, read_report(folder), dataset, predictions, tests, progress)

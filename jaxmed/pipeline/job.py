@@ -12,7 +12,6 @@ from jaxmed.data import Dataset, Split, outer_splits, split_dataset
 from jaxmed.data.audit.announcing import announce
 from jaxmed.data.audit.subgroups import find_subgroups, number_lone_folds
 from jaxmed.data.split import identify
-from jaxmed.errors import lookup
 from jaxmed.introspection import as_plain, fingerprint
 from jaxmed.learning import Context, Fitted
 from jaxmed.learning.ensemble import Ensemble
@@ -66,7 +65,7 @@ class Job:
         with_test: bool = True,
     ) -> Self:
         """Do all that may refuse the job. Without a test, all the data trains and validates."""
-        target = lookup(TARGETS, settings.task, "task").of(dataset, settings.positive)
+        target = TARGETS[settings.task].of(dataset, settings.positive)
         dataset, seed = number_lone_folds(target.stratify(dataset)), settings.seed
         outer = outer_splits(dataset, settings.folds, seed) if settings.folds and with_test else {}
         last = split_dataset(dataset, seed, test=None if with_test and not outer else np.arange(0))

@@ -1,7 +1,7 @@
 """What a saved model is asked about, and the rows that answer it: one for each input, in order."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -57,11 +57,9 @@ class Query(NamedTuple):
         rows[self.has_image] = known
         return rows
 
-    def fill(
-        self, target: Target, answers: Answers, names: Sequence[Any] | None = None
-    ) -> list[dict[str, Any]]:
+    def fill(self, target: Target, answers: Answers, names: Any = None) -> list[dict[str, Any]]:
         """Return each row's path and answer, whose cells are None if it has no image."""
-        blank = dict.fromkeys(target.columns(answers, names or target.outputs))
+        blank = dict.fromkeys(target.columns(answers, target.outputs if names is None else names))
         cells = iter(target.table(answers, names))
         return [
             {"path": name} | (next(cells) if has_image else blank)

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from jaxmed.errors import lookup
 from jaxmed.options import Option, RunOptions
 from jaxmed.recipes import Member, recipe_members
 from jaxmed.recipes.checks import check_members
-from jaxmed.recipes.schema import check_ranges, plain_type
-from jaxmed.training import find_schedule
-from jaxmed.training.schedules import is_mixed
+from jaxmed.targets import TARGETS
+from jaxmed.training import find_placement, is_mixed
+from jaxmed.validation import check_ranges, plain_type
 
 
 def _setting(name: str, kind: Any, option: Option) -> tuple[str, Any, Any]:
@@ -42,7 +43,8 @@ class Settings(_Fields):
 
     def __post_init__(self) -> None:
         check_ranges(self)
-        find_schedule(self.schedule)
+        lookup(TARGETS, self.task, "task")
+        find_placement(self.schedule)
         is_mixed(self.precision)
         check_members(self.members())
 

@@ -7,10 +7,10 @@ from typing import Any, get_args, get_origin
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.learning.member import Budget, Member, Recipe
 from jaxmed.recipes.registry import like
-from jaxmed.recipes.schema import Table, convert, field_types
 from jaxmed.search import Choice, Integer, Log, Real
 from jaxmed.search.space import Dimension
 from jaxmed.training import Stage
+from jaxmed.validation import Table, convert, field_types
 
 DIMENSIONS = {"real": Real, "log": Log, "integer": Integer, "choice": Choice}
 

@@ -9,8 +9,8 @@ import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from jaxmed.storage.folders import begins_with
 from jaxmed.report import as_cell, read_csv, write_csv
+from jaxmed.storage.folders import begins_with
 
 STARTS = ("path,predicted,", "patient,images,first_path,predicted,")
 ENDINGS = ((), ("positive",), ("positive", "threshold"))  # Version 0.2 wrote no threshold.

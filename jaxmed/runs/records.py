@@ -1,7 +1,7 @@
 """What a run writes down about itself."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import PureWindowsPath
 from typing import Any

@@ -100,7 +100,7 @@ class Target(ABC):
         """Turn a model's last layer into its outputs, as softmax does. This must be pure."""
 
     @abstractmethod
-    def columns(self, answers: Any, names: Sequence[Any]) -> dict[str, np.ndarray]:
+    def columns(self, answers: Any, names: Any) -> dict[str, np.ndarray]:
         """Return the columns of a table of answers, ``predicted`` first.
 
         ``names`` are what to call the outputs: ``outputs`` in a file, and ``labels`` in Python.
@@ -160,7 +160,7 @@ class Target(ABC):
         """Choose the cases for a page of heat maps, and say how. Without any, there is no page."""
         return [], ""
 
-    def table(self, answers: Answers, names: Sequence[Any] | None = None) -> list[dict[str, Any]]:
+    def table(self, answers: Answers, names: Any = None) -> list[dict[str, Any]]:
         """Return ``columns`` as a row for each case. A float32 stays one, to be printed short."""
         columns = self.columns(answers, self.outputs if names is None else names)
         cells = ([*one] if one.dtype == np.float32 else one.tolist() for one in columns.values())

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 import jaxmed
 from jaxmed.data.phantoms import draw_patient
+from jaxmed.learning.inputs import TrunkFeatures
 from jaxmed.models import grad_cam, mark
 from jaxmed.recipes import RECIPES, frozen
 from jaxmed.training import Stage
@@ -57,3 +58,10 @@ def test_grad_cam_finds_the_phantoms_lesion(classifier):
     ensemble, *members = np.mean(hits, axis=0)
     assert ensemble >= 0.8
     assert min(members) >= 0.4  # Chance is under 0.1.
+
+
+def test_each_trunk_runs_once_for_all_the_members_that_read_it(classifier, monkeypatch):
+    loads, load = [], TrunkFeatures.load
+    monkeypatch.setattr(TrunkFeatures, "load", lambda *a: loads.append(a[0].trunk.name) or load(*a))
+    classifier.explain(phantom("solid", 0), "solid")
+    assert sorted(loads) == ["densenet121", "dinov2-s", "mobilenetv2"]

@@ -96,7 +96,7 @@ def test_a_folds_own_labels_change_nothing_that_is_said_of_its_images(
 
 def test_members_that_read_one_trunk_share_it_in_the_folder(run):
     levels, patches = jaxmed.load(run).members.values()
-    assert levels.encoder is patches.encoder
+    assert levels.input is patches.input
     assert sum(file.stat().st_size for file in (run / "model").rglob("*")) < 100e6
 
 

@@ -27,7 +27,7 @@ def test_the_run_folder_agrees_with_itself(fitted, phantoms, read_rows):
     assert list(metrics["members"]) == ["mobilenetv2", "lvm"]
     for name, model in classifier.members.items():
         own = [trial for trial in trials if trial["member"] == name]
-        best, chosen = min(own, key=lambda t: float(t["fitness"])), model.blueprint.hyperparameters
+        best, chosen = min(own, key=lambda t: float(t["fitness"])), model.architecture.fixed
         assert len(own) == 4
         assert {key: str(value) for key, value in chosen.items()}.items() <= best.items()
     lvm = classifier.members["lvm"]
@@ -35,7 +35,7 @@ def test_the_run_folder_agrees_with_itself(fitted, phantoms, read_rows):
         4,
         4,
         8,
-        lvm.blueprint.hyperparameters["units"],
+        lvm.architecture.fixed["units"],
     )
 
 

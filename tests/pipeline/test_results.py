@@ -22,7 +22,6 @@ from jaxmed.progress import Progress
 from jaxmed.report import read_csv, save_csv
 from jaxmed.report.trials import read_trials
 from jaxmed.search import Choice, Log, Search
-from jaxmed.targets.classes.rules import Rule
 from jaxmed.training import Stage, Trainer
 
 STORED = Path(__file__).parents[1] / "reference" / "run-format-1"
@@ -187,9 +186,8 @@ def test_a_report_does_without_the_columns_that_were_deleted(run, tmp_path):
 def test_a_run_of_format_1_keeps_its_threshold_and_its_mean_and_is_reported_as_it_was(
     tmp_path, probabilities
 ):
-    rule = Rule.read(json.loads((STORED / "run.json").read_text()))
     rows = read_csv(STORED / "predictions.csv")
-    answers = rule.operating_point(probabilities(rows))
+    answers = jaxmed.load(STORED).operating_point(probabilities(rows))
     assert [str(label == 1) for label in answers.predicted] == [row["positive"] for row in rows]
     pooled = answers.by_patient(["one"] * len(rows))[1].probabilities
     np.testing.assert_allclose(pooled[0], probabilities(rows).mean(axis=0))

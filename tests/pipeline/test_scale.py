@@ -15,7 +15,8 @@ from jaxmed.data import read_dataset, read_image
 from jaxmed.data.images import Scaled
 from jaxmed.data.transforms.scale import Scale
 from jaxmed.data.transforms.scaling import apply_scale, check_units, learn_scale
-from jaxmed.learning.inputs.encoder import Encoder
+from jaxmed.learning import Architecture
+from jaxmed.learning.inputs import ImagePixels
 from jaxmed.recipes import Member
 from jaxmed.training import Stage
 

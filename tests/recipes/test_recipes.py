@@ -14,8 +14,10 @@ import jaxmed
 from jaxmed import JaxmedError, hardware
 from jaxmed.data import read_dataset, split_dataset
 from jaxmed.learning.learners.channels import select_channels
-from jaxmed.learning.loading import Loaded
-from jaxmed.learning.tuning import Tuner
+from jaxmed.learning import Context, Fold
+from jaxmed.learning.learners.gradient_descent import make_trainers
+from jaxmed.learning.untrained import UntrainedModel
+from jaxmed.targets import Classes
 from jaxmed.models import UNetEncoder, get_weights, load_trunk
 from jaxmed.models.trunks import pretrained
 from jaxmed.pipeline.settings import Settings
@@ -96,17 +98,17 @@ def test_the_run_records_the_autoencoder_and_the_channels_it_kept(mixed_run):
     assert member["autoencoder_history"]["validation_absolute_error"][0] > 0
     assert 0 <= member["histories"][0]["validation_accuracy"][0] <= 1
     kept = run["models"]["densenet-hybwwoa"]["hyperparameters"]["kept"]
-    assert model.trained[0].weights["densenet/stem/kernel"].shape[2] == len(kept) < 8
+    assert model.fitted.parameters[0]["network"]["densenet/stem/kernel"].shape[2] == len(kept) < 8
 
 
 def changed_by_stage(member, phantoms):
     """Return the weights that are not as they started, after the first stage and after both."""
-    dataset, loaded = read_dataset(phantoms), Loaded.of(member)
+    dataset, loaded = read_dataset(phantoms), UntrainedModel.of(member)
     split = split_dataset(dataset, 0)
     split = replace(split, validation=split.train)  # So that training is an improvement.
-    trainer = Tuner(loaded, dataset, split).trainer(
-        member.network, member.largest(), KEY, loaded.inherited
-    )
+    target, context = Classes.of(dataset), Context(inherited=loaded.inherited)
+    folds = [loaded.fold(dataset, split, target)]
+    (trainer,) = make_trainers(member.network, member.largest(), folds, target, KEY, context)
     for stages in (member.stages[:1], member.stages):
         (outcome,) = trainer.fit([member.largest()], stages)
         yield (
@@ -120,7 +122,7 @@ def test_vitnet_leaves_the_trunk_alone_and_then_changes_only_its_last_bottleneck
     assert first == set()
     layers = [("convs", "kernel"), ("norms", "scale"), ("norms", "bias")]
     assert second == {f"bottleneck/{a}/{i}/{b}" for a, b in layers for i in range(3)}
-    rejoined = get_weights(loaded.encoder.trunk) | {
+    rejoined = get_weights(loaded.input.trunk) | {
         path.replace("bottleneck", "body/stages/3/2"): w for path, w in loaded.inherited.items()
     }
     jax.tree.map(np.testing.assert_array_equal, rejoined, get_weights(load_trunk("resnet50")))
@@ -144,9 +146,8 @@ def test_hybwwoa_finds_planted_channels():
         weights[path] = np.zeros(weights[path].shape, np.float32)
         weights[path][1, 1] = np.eye(*weights[path].shape[2:])
     examples, search = Examples(images, labels), Search("hybwwoa", 30, 100)
-    selection = select_channels(
-        weights, Preparation.raw(images), examples, np.arange(400) // 4, search, KEY
-    )
+    fold = Fold(examples, examples, groups=np.arange(400) // 4, strata=labels)
+    selection = select_channels(weights, Preparation.raw(images), fold, search, KEY)
     assert set(planted) <= set(selection.indices)
     assert selection.mask.mean() < 0.6
 

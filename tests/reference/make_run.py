@@ -13,7 +13,7 @@ from tiny_members import from_scratch
 import jaxmed
 from jaxmed.data import write_phantoms
 from jaxmed.recipes.woaenet import woaenet
-from jaxmed.runs.folder import FORMAT
+from jaxmed.runs.schema import FORMAT
 from jaxmed.search import Choice
 
 

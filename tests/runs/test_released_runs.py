@@ -112,6 +112,13 @@ def test_a_run_predicts_as_it_did(name, copied, images):
 
 
 @pytest.mark.parametrize("name", ANSWERS)
+def test_a_run_is_one_pure_function_from_pixels_to_its_probabilities(name, images):
+    ensemble = jaxmed.load(RELEASE / name).ensemble_
+    outputs = jax.jit(ensemble)(ensemble.load(images["pixels"][:2]))
+    assert_close(outputs, ANSWERS[name]["probabilities"][:2])
+
+
+@pytest.mark.parametrize("name", ANSWERS)
 def test_each_fold_has_its_own_network(name, copied):
     """The run is as it is passed on without any image: ``run.json``, metrics and ``model/``."""
     members = jaxmed.load(copied(RELEASE / name, without=["*.csv", "*.npy", "*.toml"])).members

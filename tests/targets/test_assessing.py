@@ -18,8 +18,9 @@ from jaxmed.data.audit.caveats import caveats
 from jaxmed.data.audit.subgroups import find_subgroups
 from jaxmed.learning.ensemble import Ensemble
 from jaxmed.report import save_csv, summary
-from jaxmed.targets.assessing import Predictions, assess
-from jaxmed.targets.classes.rules import Combiner, OperatingPoint, Rule
+from jaxmed.targets import Classes
+from jaxmed.targets.assessing import assess
+from jaxmed.targets.classes.rules import CalibratedVote, CallingRule, OperatingPoint
 
 
 def study(folder, by=(), sides=None, seeds=None, **columns):
@@ -34,10 +35,10 @@ def study(folder, by=(), sides=None, seeds=None, **columns):
 
 
 def assessed(dataset, probabilities, point=None):
-    rule = Rule(Combiner([1.0]), point)
-    ensemble = Ensemble(dataset.classes, {"model": None}, rule, {"model": rule})
-    predictions = Predictions.of(ensemble, np.arange(len(dataset)), {"model": probabilities})
-    return assess(dataset, predictions, ensemble, {})
+    target, rule = Classes(dataset.classes), CallingRule(CalibratedVote([1.0]), point)
+    ensemble = Ensemble(target, {"model": None}, rule, {"model": rule})
+    predictions = ensemble.predictions(np.arange(len(dataset)), {"model": probabilities})
+    return assess(target, rule, dataset, predictions, {})
 
 
 def printed(metrics):
@@ -91,7 +92,7 @@ def test_without_a_positive_class_the_means_are_called_means(lesions):
 def test_among_several_classes_the_threshold_picks_the_side_and_the_likeliest_the_class():
     probabilities = np.array([[0.7, 0.1, 0.2], [0.8, 0.15, 0.05], [0.2, 0.45, 0.35]])
     assert OperatingPoint([1, 2], 0.25, 1)(probabilities).predicted.tolist() == [2, 0, 1]
-    rows = OperatingPoint([1, 2], 0.9, 1)(probabilities).columns("abc")
+    rows = Classes(tuple("abc")).table(OperatingPoint([1, 2], 0.9, 1)(probabilities))
     assert {(row["predicted"], row["positive"], row["threshold"]) for row in rows} == {
         ("a", False, 0.9)
     }

@@ -61,7 +61,7 @@ class ImagePixels(Input):
     def load(self, case: Case) -> Resized:
         (source,), pads = case.images, "pad_to_square" in self._steps
         image: Any = read_image(source, self._side, stretch=not pads)
-        pixels = np.asarray(pad_to_square(image)) if pads else image
+        pixels: Any = np.asarray(pad_to_square(image)) if pads else image
         return Resized(pixels, np.uint32(zlib.crc32(pixels)))
 
     def __call__(self, loaded: Resized, views: Views = PLAIN) -> Any:

@@ -34,7 +34,8 @@ class GradientDescent(Learner):
         key: PRNGKeyArray,
         context: Context,
     ) -> Fitted:
-        from jaxmed.search.networks import Trial, mean_outcome, search_and_fit
+        from jaxmed.search import Trial
+        from jaxmed.search.networks import mean_outcome, search_and_fit
 
         training_key, search_key = jax.random.split(key)
         trainers = make_trainers(

@@ -42,9 +42,8 @@ class Classes(Target):
         for name in map(str, [positive] if np.isscalar(positive) else positive):
             for part in [name] if fold_text(name) in known else name.split(","):
                 if fold_text(part) not in known:
-                    raise JaxmedError(
-                        f"--positive {part!r} is not a class: choose from {listing(dataset.classes)}"
-                    )
+                    choices = listing(dataset.classes)
+                    raise JaxmedError(f"--positive {part!r} is not a class: choose from {choices}")
                 found.add(known[fold_text(part)])
         if len(found) == len(known):
             raise JaxmedError("--positive names every class, which leaves none to be negative")
@@ -95,7 +94,7 @@ class Classes(Target):
         point = OperatingPoint.fit([*self.positive], probabilities, labels, patients)
         return CallingRule(combiner, point)
 
-    def columns(self, answers: Calls, names: Sequence[Any]) -> dict[str, np.ndarray]:
+    def columns(self, answers: Calls, names: Any) -> dict[str, np.ndarray]:
         columns = {"predicted": np.asarray(names)[answers.predicted]}
         columns |= {f"p_{name}": answers.probabilities[:, i] for i, name in enumerate(names)}
         if answers.thresholds is not None:

@@ -1,4 +1,4 @@
-"""The encoder as an accelerator runs it, and what its cache is keyed by."""
+"""Trunk features as an accelerator makes them, and what their cache is keyed by."""
 
 import math
 import os
@@ -13,14 +13,15 @@ import pytest
 from flax import nnx
 
 from jaxmed import hardware
-from jaxmed.data import Augmentation
-from jaxmed.learning.inputs import encoder
-from jaxmed.learning.inputs.encoder import Encoder, Views
+from jaxmed.data import Augmentation, Case
+from jaxmed.learning import Architecture, Views
+from jaxmed.learning.inputs import PLAIN, TrunkFeatures, pixels
 from jaxmed.models import TRUNKS, Trunk
 from jaxmed.models.layers.frozen import Conv
 from jaxmed.models.trunks.pretrained import Checkpoint
 
-IMAGES = [*np.random.default_rng(0).integers(256, size=(21, 32, 32, 3), dtype=np.uint8)]
+PIXELS = np.random.default_rng(0).integers(256, size=(21, 32, 32, 3), dtype=np.uint8)
+IMAGES = [Case((image,), str(number)) for number, image in enumerate(PIXELS)]
 VIEWS = Views(2, Augmentation(rotation=20, flip=True))
 
 
@@ -38,18 +39,22 @@ def trunk(monkeypatch):
     return Trunk("tiny", rngs=nnx.Rngs(0))
 
 
+def features(trunk, steps=None):
+    return TrunkFeatures(Architecture(name="a", image_size=32, preprocessing=steps or {}), trunk)
+
+
 def as_accelerator(monkeypatch):
     monkeypatch.setattr(hardware, "on_cpu", lambda: False)
     monkeypatch.setattr(hardware, "free_bytes", lambda: 1 << 30)
-    monkeypatch.setattr(encoder, "BATCH_IMAGES", 4)
+    monkeypatch.setattr(pixels, "BATCH_IMAGES", 4)
 
 
 @pytest.mark.parametrize("steps", [{}, {"min_max": {}}])
 def test_an_accelerator_is_sent_each_image_once_as_bytes(steps, trunk, monkeypatch):
-    expected, uploads = [*Encoder(trunk, 32, steps).encode(IMAGES, VIEWS)], []
+    expected, uploads = [*features(trunk, steps).encode(IMAGES, VIEWS)], []
     as_accelerator(monkeypatch)
-    batched, put = Encoder(trunk, 32, steps), jax.device_put
-    batched.plan()  # This sends the weights.
+    batched, put = features(trunk, steps), jax.device_put
+    batched.sample()  # This sends the weights.
     monkeypatch.setattr(jax, "device_put", lambda *a: uploads.append(put(*a)) or put(*a))
     np.testing.assert_allclose([*batched.encode(IMAGES, VIEWS)], expected, atol=1e-3)
     devices = jax.local_device_count()
@@ -68,8 +73,8 @@ def test_decoding_stays_a_few_batches_ahead_whatever_the_cores(cores, trunk, mon
     as_accelerator(monkeypatch)
     decoded = []
     monkeypatch.setattr(hardware, "cores", lambda: cores)
-    monkeypatch.setattr(encoder, "read_image", lambda image, _: decoded.append(1) or image)
-    rows = Encoder(trunk, 32).encode(IMAGES * 20)
+    monkeypatch.setattr(pixels, "read_image", lambda image, *_, **__: decoded.append(1) or image)
+    rows = features(trunk).encode(IMAGES * 20)
     next(rows)
     time.sleep(0.2)
     assert 2 <= len(decoded) / (4 * jax.local_device_count()) <= 10
@@ -78,18 +83,18 @@ def test_decoding_stays_a_few_batches_ahead_whatever_the_cores(cores, trunk, mon
 
 def test_a_batch_is_halved_until_it_fits(trunk, monkeypatch):
     as_accelerator(monkeypatch)
-    sizes, needed = [], Encoder(trunk, 32).bytes_needed(0, images=2)
+    sizes, needed = [], features(trunk)._bytes_needed(2, free=0)
     monkeypatch.setattr(hardware, "free_bytes", lambda: 2.1 * needed)
-    list(Encoder(trunk, 32).encode(IMAGES, advance=sizes.append))
+    list(features(trunk).encode(IMAGES, advance=sizes.append))
     assert max(sizes) == 2 * jax.local_device_count()
 
 
 def test_the_cache_key_holds_the_precision_the_device_and_the_normalisation(trunk, monkeypatch):
     def missing(trunk):
-        return Encoder(trunk, 32).count_missing(["a"])
+        return features(trunk).needs({PLAIN: IMAGES[:1]}).disk // (4 * 5)  # Five floats a view.
 
-    first = Encoder(trunk, 32)
-    first.cached(IMAGES[:1], ["a"])
+    first = features(trunk)
+    first.read(IMAGES[:1])
     assert missing(trunk) == 0
     with jax.default_matmul_precision("bfloat16"):
         assert missing(trunk) == 1
@@ -97,4 +102,14 @@ def test_the_cache_key_holds_the_precision_the_device_and_the_normalisation(trun
     assert missing(Trunk("tiny", rngs=nnx.Rngs(0))) == 1
     monkeypatch.setattr(hardware, "device_kind", lambda: "Tesla T4")
     assert missing(trunk) == 1
-    assert Encoder(trunk, 32).identity == first.identity  # So a job resumes on another card.
+    assert features(trunk).identity == first.identity  # So a job resumes on another card.
+
+
+def test_a_subclass_never_finds_its_parents_rows_in_the_cache(trunk):
+    class Mirrored(TrunkFeatures):
+        def load(self, case):
+            return super().load(case._replace(images=(case.images[0][:, ::-1],)))
+
+    plain, first = features(trunk), np.arange(1)
+    mirrored = Mirrored(plain.architecture, trunk)
+    assert not np.allclose(plain.read(IMAGES[:1])[first], mirrored.read(IMAGES[:1])[first])
