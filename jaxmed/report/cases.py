@@ -13,8 +13,8 @@ from jaxmed.report.html import data_uri, page_start, save_page
 
 CASES_START = page_start("cases")
 
-Picture = UInt8[np.ndarray, "height width 3"]
-Heat = Float[np.ndarray, "rows columns"]
+RGB = UInt8[np.ndarray, "height width 3"]
+Heatmap = Float[np.ndarray, "rows columns"]
 
 
 class ExplainedCase(NamedTuple):
@@ -31,8 +31,8 @@ class ExplainedCase(NamedTuple):
     predicted: str
     probabilities: Mapping[str, float]
     call: tuple[float, float] | None
-    picture: Picture
-    maps: Mapping[str, Heat]
+    picture: RGB
+    maps: Mapping[str, Heatmap]
 
     def views(self) -> dict[str, str]:
         """Return the picture and its overlays. A lone member's would repeat the ensemble's."""
@@ -45,7 +45,7 @@ def save_cases(cases: Sequence[ExplainedCase], lead: str, file: Path) -> None:
     save_page("cases", file, cases=cases, lead=lead)
 
 
-def _overlay(picture: Picture, heat: Heat) -> Picture:
+def _overlay(picture: RGB, heat: Heatmap) -> RGB:
     """Lay the heat over a grey picture, so that no stain can be taken for it."""
     from matplotlib import colormaps
 
@@ -58,6 +58,6 @@ def _overlay(picture: Picture, heat: Heat) -> Picture:
     return (255 * colours * opacity + np.asarray(grey)[..., None] * (1 - opacity)).astype(np.uint8)
 
 
-def _jpeg(picture: Picture) -> str:
+def _jpeg(picture: RGB) -> str:
     Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=88)
     return data_uri(file.getvalue(), "jpeg")

@@ -2,17 +2,20 @@
 
 import math
 
-from jaxmed.report.results import Scores, has_threshold
+import numpy as np
 
-HEADINGS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "precision": "precision",
-    "sensitivity": "sensitivity",
-    "specificity": "specificity",
-    "f1": "F1",
-    "auc": "ROC AUC",
-}
+from jaxmed.report.results import Metrics
+
+
+def rounded(value: float | None) -> str:
+    """Write a metric in its own units, to four significant digits.
+
+    >>> rounded(0.0123456), rounded(12345.6), rounded(None)
+    ('0.01235', '12350', 'undefined')
+    """
+    if value is None:
+        return "undefined"
+    return np.format_float_positional(value, precision=4, fractional=False, trim="-")
 
 
 def percent(value: float | None) -> str:
@@ -29,27 +32,7 @@ def probability(value: float) -> str:
     return f"{100 * value:.{max(1, 1 - math.floor(math.log10(gap)))}f}%"
 
 
-def means(scores: Scores) -> list[str]:
-    """Name the metrics at the top of ``scores`` that are means over the classes.
-
-    With two classes, either one's AUC is the mean.
-    """
-    auc = ["auc"] if len(scores["classes"]) > 2 else []
-    return auc if has_threshold(scores) else ["precision", "sensitivity", "specificity", "f1", *auc]
-
-
-def headline(scores: Scores) -> tuple[str, ...]:
-    """Name the metrics that a reader wants first."""
-    if has_threshold(scores):
-        return "sensitivity", "specificity", "auc", "accuracy"
-    return "accuracy", "balanced_accuracy", "auc"
-
-
-def heading(scores: Scores, name: str) -> str:
-    return f"mean {HEADINGS[name]}" if name in means(scores) else HEADINGS[name]
-
-
-def span(scores: Scores, name: str) -> str:
+def span(scores: Metrics, name: str) -> str:
     """Write a metric's interval in whole percent. An end close to the metric is rounded outward."""
     if scores[name] is None:
         return ""
@@ -59,7 +42,7 @@ def span(scores: Scores, name: str) -> str:
     return f"{first}–{last}"
 
 
-def with_span(scores: Scores, name: str) -> str:
+def with_span(scores: Metrics, name: str) -> str:
     """Write a metric for a sentence.
 
     >>> with_span({"f1": 0.875, "intervals": {"f1": [0.701, 0.951]}}, "f1")

@@ -3,14 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-Scores = Mapping[str, Any]
+Metrics = Mapping[str, Any]
 
 
 class Results(NamedTuple):
-    """``description`` is ``run.json``, and ``trials`` are the rows of ``trials.csv``."""
+    """One run, or one evaluation of a run on external data.
+
+    Attributes:
+        description: The content of ``run.json``, or of ``evaluation.json``.
+        metrics: The content of ``metrics.json``.
+        trials: The rows of ``trials.csv``.
+        name: What it is called on a page that has several runs.
+    """
 
     description: Mapping[str, Any]
-    metrics: Scores
+    metrics: Metrics
     trials: Sequence[Mapping[str, str]]
     name: str = ""
 
@@ -34,14 +41,19 @@ class Results(NamedTuple):
         return sum(part["images"] for name, part in parts if name not in ("test", "left out"))
 
 
-def unit_of(metrics: Scores) -> str:
+def has_classes(metrics: Metrics) -> bool:
+    """Whether the run is a classification, whose report has more parts than any other."""
+    return "classes" in metrics
+
+
+def metric_names(metrics: Metrics) -> list[str]:
+    """Name what a run without classes was scored by, such as ``["mae"]``."""
+    return [*next(iter(metrics["members"].values()))]
+
+
+def unit_of(metrics: Metrics) -> str:
     """Return the word for what was kept together, such as "patient". Format 1 does not say."""
     return metrics.get("unit", metrics["split_by"])
-
-
-def has_threshold(scores: Scores) -> bool:
-    """Whether a threshold made the calls. In format 1 it made only ``operating_point``'s."""
-    return "thresholds" in scores.get("operating_point", {})
 
 
 class ModelRow(NamedTuple):
@@ -49,16 +61,16 @@ class ModelRow(NamedTuple):
 
     name: str
     role: str
-    scores: Scores
+    scores: Metrics
     comparison: Mapping[str, float] | None
 
 
-def model_rows(metrics: Scores) -> list[ModelRow]:
+def model_rows(metrics: Metrics) -> list[ModelRow]:
     """List the members, the ensemble and the baselines. A lone member is the ensemble."""
 
     def rows(role: str) -> list[ModelRow]:
-        models = metrics[f"{role}s"].items()
-        return [ModelRow(name, role, own, metrics["comparisons"].get(name)) for name, own in models]
+        models, comparisons = metrics[f"{role}s"].items(), metrics.get("comparisons", {})
+        return [ModelRow(name, role, own, comparisons.get(name)) for name, own in models]
 
     first, *others = members = rows("member")
     ensemble = ModelRow("ensemble" if others else first.name, "ensemble", metrics, None)

@@ -8,17 +8,15 @@ from typing import Any, TextIO
 
 FORMULA = re.compile(r"(?![+-][\d.]*\Z)[=+\-@\t\r]")  # Labels such as -1 and + are not.
 
-Rows = Sequence[Mapping[str, Any]]
 
-
-def write_csv(file: TextIO, rows: Rows) -> None:
+def write_csv(file: TextIO, rows: Sequence[Mapping[str, Any]]) -> None:
     """Write ``rows``, under the keys of the first."""
     writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
     writer.writerow({name: as_cell(name) for name in rows[0]})
     writer.writerows({name: as_cell(value) for name, value in row.items()} for row in rows)
 
 
-def save_csv(path: Path, rows: Rows) -> None:
+def save_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(file, rows)
 

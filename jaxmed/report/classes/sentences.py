@@ -1,9 +1,11 @@
-"""What the terminal, the pages and the methods paragraph all say, in the same words."""
+"""What the terminal, the pages and the methods paragraph say of a classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from jaxmed.report.numbers import probability
-from jaxmed.report.results import Scores, has_threshold, unit_of
+from jaxmed.report.classes.headings import has_threshold, heading, headline
+from jaxmed.report.numbers import probability, with_span
+from jaxmed.report.results import Metrics, Results, unit_of
 
 POOLING = {
     "mean": "A {unit}'s probabilities are the mean over the images.",
@@ -11,7 +13,7 @@ POOLING = {
 }
 
 
-def rule_sentence(metrics: Scores) -> str:
+def rule_sentence(metrics: Metrics) -> str:
     """Say how an image came to be called one class and not another."""
     if "operating_point" not in metrics:
         return "An image is called its likeliest class."
@@ -31,7 +33,7 @@ def rule_sentence(metrics: Scores) -> str:
     return rule
 
 
-def patient_sentence(metrics: Scores) -> str:
+def patient_sentence(metrics: Metrics) -> str:
     """Say how the result ``by_patient`` came about, or why there is none."""
     patients, unit = metrics["by_patient"], unit_of(metrics)
     if "accuracy" not in patients:
@@ -50,7 +52,7 @@ def patient_sentence(metrics: Scores) -> str:
     return text
 
 
-def call_counts(point: Scores, unit: str) -> str:
+def call_counts(point: Metrics, unit: str) -> str:
     (cleared, false_alarms), (missed, found) = point["confusion"]
     return (
         f"{found} of {found + missed} positive {unit} were found, and {false_alarms} of"
@@ -58,22 +60,44 @@ def call_counts(point: Scores, unit: str) -> str:
     )
 
 
-def describe_sizes(sizes: Sequence[Mapping[str, int]]) -> str:
-    """Say how many images each of a member's networks used.
+def class_methods(run: Results) -> Iterator[str]:
+    """End the methods paragraph: how classes were called, how they were scored, and the result."""
+    about, metrics = run.description, run.metrics
+    yield from _calibration(about["combiner"])
+    if about["operating_point"]:
+        yield "The threshold for a positive call maximised Youden's index on validation images."
+    yield rule_sentence(metrics)
+    yield "Test images played no part in any of these choices."
+    if "accuracy" in metrics.get("by_patient", {}):
+        yield patient_sentence(metrics)
+    yield (
+        "The 95% intervals are Clopper–Pearson intervals at the effective sample size that"
+        " resampling whole groups gave. Accuracies were compared by an exact paired permutation"
+        " test over groups, with Holm's correction."
+    )
+    figures = (
+        f"{heading(metrics, name)} was {with_span(metrics, name)}" for name in headline(metrics)
+    )
+    yield f"By image, {', '.join(figures)}."
 
-    >>> describe_sizes([{"train": 100, "validation": 51}, {"train": 101, "validation": 50}])
-    '2 inner folds, each with 100–101 images for training and 50–51 for validation'
-    """
 
-    def count(part: str) -> str:
-        counts = sorted(size[part] for size in sizes)
-        return "–".join(dict.fromkeys(f"{end:,}" for end in (counts[0], counts[-1])))
+def _calibration(combiner: Mapping[str, Any]) -> Iterator[str]:
+    if len({*combiner["weights"]}) > 1:
+        yield "The members' probabilities were averaged with weights fitted out of fold."
+    elif len(combiner["weights"]) > 1:
+        yield "The members' probabilities were averaged equally."
+    if combiner["temperature"] != 1:
+        yield "A temperature, fitted out of fold, calibrated the result."
+    if combiner.get("biases"):
+        yield (
+            "A bias for each class, fitted on validation images, brought the probabilities to the"
+            " prevalence of the data that the model was fitted on."
+        )
+    else:
+        yield "The probabilities were not corrected to the data's prevalence."
 
-    folds = f"{len(sizes)} inner folds, each with " if len(sizes) > 1 else ""
-    return f"{folds}{count('train')} images for training and {count('validation')} for validation"
 
-
-def _threshold(point: Scores) -> str:
+def _threshold(point: Metrics) -> str:
     used, saved = [*map(probability, point["thresholds"])], probability(point["threshold"])
     if used == [saved]:
         return f"{saved} or more, a threshold chosen on validation data"

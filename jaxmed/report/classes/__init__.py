@@ -1,0 +1,1 @@
+"""The parts of a report that are particular to classification."""
