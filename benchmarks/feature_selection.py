@@ -17,17 +17,19 @@ from sklearn.preprocessing import StandardScaler
 
 import jaxmed
 from jaxmed.data import read_dataset, split_dataset
-from jaxmed.learning.inputs.encoder import Encoder
+from jaxmed.learning import Architecture
+from jaxmed.learning.inputs import TrunkFeatures
 from jaxmed.models import load_trunk
 from jaxmed.search.features import RIDGE, split_folds
 
 
 def main(manifest: Path) -> None:
     dataset = read_dataset(manifest)
-    split, paths = split_dataset(dataset, 0), [record.path for record in dataset.records]
-    cached = Encoder(load_trunk("mobilenetv2"), 224).cached(paths, dataset.digests)
+    split, architecture = split_dataset(dataset, 0), Architecture(name="", image_size=224)
+    trunk = TrunkFeatures(architecture, load_trunk("mobilenetv2"))
+    cached = trunk.read(dataset.cases(range(len(dataset))))
     features, labels = cached[np.arange(len(dataset))][:, 0], dataset.labels
-    rows = np.union1d(split.train, split.validation)
+    rows = split.fitted
 
     def accuracy(mask: np.ndarray, train: np.ndarray, test: np.ndarray) -> float:
         model = make_pipeline(StandardScaler(), RidgeClassifier(RIDGE * len(train)))

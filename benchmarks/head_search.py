@@ -19,33 +19,40 @@ import numpy as np
 from peer_process import PEERS, ratio, run, spread
 
 from jaxmed.data import Dataset, Split, read_dataset, split_dataset
-from jaxmed.learning.inputs.encoder import PLAIN, Encoder, Views
-from jaxmed.learning.loading import Loaded, encode_rows
-from jaxmed.learning.tuning import Tuner
+from jaxmed.learning import Architecture, Context
+from jaxmed.learning.inputs import PLAIN, ImagePixels
+from jaxmed.learning.learners.gradient_descent import make_trainers
+from jaxmed.learning.untrained import UntrainedModel
 from jaxmed.models import load_trunk
 from jaxmed.progress import SILENT
-from jaxmed.recipes import RECIPES, Budget, Member
+from jaxmed.recipes import RECIPES, Budget
 from jaxmed.search import decode
+from jaxmed.search.networks import search_networks
+from jaxmed.targets import Classes
 from jaxmed.training import Candidate, Examples, Trainer, draw_epoch
 
 REPEATS, TRUNKS = 3, ["mobilenetv2", "densenet121"]
 
 
-def set_up(manifest: Path, trunk: str, seed: int) -> tuple[Member, Tuner, Trainer]:
+def set_up(manifest: Path, trunk: str, seed: int) -> tuple[UntrainedModel, Dataset, Split, Trainer]:
     """Prepare the standard search, without early stopping, on all images: none is a test image."""
     (member,) = (one for one in RECIPES["woaenet"](Budget.STANDARD) if one.name == trunk)
     member = replace(member, search=replace(member.search, patience=None, prunes=False))
     dataset = read_dataset(manifest)
     split = split_dataset(dataset, seed)
     split = replace(split, train=np.union1d(split.train, split.test))
-    tuner = Tuner(Loaded.of(member), dataset, split)
-    return member, tuner, tuner.trainer(member.network, member.largest(), jax.random.key(seed), {})
+    model, target, key = UntrainedModel.of(member), Classes.of(dataset), jax.random.key(seed)
+    folds = [model.fold(dataset, split, target)]
+    (trainer,) = make_trainers(member.network, member.largest(), folds, target, key, Context())
+    return model, dataset, split, trainer
 
 
 def search(manifest: Path, trunk: str, seed: int) -> None:
     """The whole job. It runs in a process of its own, so that the time includes starting."""
-    member, tuner, trainer = set_up(manifest, trunk, seed)
-    trials = tuner.search(member, [trainer], jax.random.key(seed))
+    model, *_, trainer = set_up(manifest, trunk, seed)
+    member = model.member
+    given = member.space, member.candidate, [trainer], member.search_stage(), member.search
+    trials = search_networks(*given, jax.random.key(seed), SILENT)
     generations: list[list[dict]] = [[] for _ in range(member.search.generations)]
     for trial in trials:
         if trial.status != "repeat":
@@ -61,21 +68,22 @@ def compare(
     searched = run(sys.executable, __file__, manifest, "--trunks", trunk, "--seed", seed, "--alone")
     whole = time.perf_counter() - began
 
-    member, tuner, trainer = set_up(manifest, trunk, seed)
+    model, dataset, split, trainer = set_up(manifest, trunk, seed)
+    member = model.member
     shape = (member.search.generations, member.search.population, len(member.space))
     points = np.random.default_rng(seed).uniform(-1, 1, shape)
     job = {
         "trunk": trunk,
-        "classes": len(tuner.dataset.classes),
+        "classes": len(dataset.classes),
         "epochs": member.search_epochs,
         "repeats": REPEATS,
         "searched": searched,
         "random": [[decode(member.space, point) for point in generation] for generation in points],
     }
     (folder / "job.json").write_text(json.dumps(job))
-    export(folder, member, tuner.dataset, tuner.split, tuner.loaded.encoder, trainer, seed)
+    export(folder, model, dataset, split, trainer, seed)
 
-    print(f"\n{trunk}: {len(tuner.dataset)} images, {sum(map(len, searched))} candidates")
+    print(f"\n{trunk}: {len(dataset)} images, {sum(map(len, searched))} candidates")
     print(f"  whole search, nothing cached: {whole:.1f} s")
     if keras:
         theirs = run(keras, PEERS / "keras_heads.py", folder)["seconds"]
@@ -110,25 +118,22 @@ def compare(
 
 def export(
     folder: Path,
-    member: Member,
+    model: UntrainedModel,
     dataset: Dataset,
     split: Split,
-    encoder: Encoder,
     trainer: Trainer,
     seed: int,
 ) -> None:
     """Give the peers the same pixels, the same standardised features and the same batches."""
-    pixels, features = {}, {}
-    augmented = Views(member.views, member.augmentation)
+    member, pixels, features = model.member, {}, {}
     for name, rows, views in [
         ("validation", split.validation, PLAIN),
-        ("training", split.train, augmented),
+        ("training", split.train, model.views),
     ]:
         every = np.arange(len(rows))
-        plain = encode_rows(Encoder(None, member.image_size), dataset, rows, PLAIN, SILENT, "")
-        examples = Examples(
-            encode_rows(encoder, dataset, rows, views, SILENT, ""), dataset.labels[rows]
-        )
+        cases = dataset.cases(rows)
+        plain = ImagePixels(Architecture(name="", image_size=member.image_size)).read(cases)
+        examples = Examples(model.input.read(cases, views), dataset.labels[rows])
         pixels |= {name: plain[every], f"{name}_labels": examples.labels}
         features[name] = np.concatenate(np.asarray(trainer.preparation(examples.inputs[every])))
         features[f"{name}_labels"] = np.repeat(examples.labels, 1 + views.augmented).astype(int)

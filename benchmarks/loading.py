@@ -18,7 +18,8 @@ from peer_process import PEERS, run
 
 from jaxmed import hardware
 from jaxmed.data import read_dataset
-from jaxmed.learning.inputs.encoder import Encoder
+from jaxmed.learning import Architecture
+from jaxmed.learning.inputs import ImagePixels
 
 SIZE, REPEATS, BATCH = 224, 3, 64
 
@@ -37,21 +38,20 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--torch-python", default=sys.executable)
     arguments = parser.parse_args()
-    dataset, encoder = read_dataset(arguments.folder), Encoder(None, SIZE)
-    sources, count = [record.path for record in dataset.records], len(dataset)
+    dataset = read_dataset(arguments.folder)
+    pixels, count = ImagePixels(Architecture(name="", image_size=SIZE)), len(dataset)
+    cases = dataset.cases(range(count))
 
     def from_cache() -> None:
-        rows = encoder.cached(sources, dataset.digests)
+        rows = pixels.read(cases)
         for batch in np.array_split(np.arange(count), -(-count // BATCH)):
             rows[batch]
 
     with tempfile.TemporaryDirectory() as os.environ["JAXMED_CACHE"]:
-        encoder.cached(sources, dataset.digests)
+        pixels.read(cases)
         times = {
             "checks and duplicates, once a run": seconds(lambda: read_dataset(arguments.folder)),
-            "decode and resize, once ever": seconds(
-                lambda: sum(1 for _ in encoder.encode(sources))
-            ),
+            "decode and resize, once ever": seconds(lambda: sum(1 for _ in pixels.encode(cases))),
             "an epoch from the cache": seconds(from_cache),
         }
     script = PEERS / "torch_loading.py"

@@ -16,7 +16,9 @@ from pathlib import Path
 import numpy as np
 from peer_process import PEERS, ratio, run, spread
 
-from jaxmed.learning.inputs.encoder import Encoder
+from jaxmed.data import Case
+from jaxmed.learning import Architecture
+from jaxmed.learning.inputs import TrunkFeatures
 from jaxmed.models import TRUNKS, DownloadError, load_trunk
 
 REPEATS, SECONDS = 3, 1.0
@@ -24,12 +26,12 @@ REPEATS, SECONDS = 3, 1.0
 
 def measure(name: str, peers: str, folder: Path) -> float:
     size = TRUNKS[name].image_size
-    encoder = Encoder(load_trunk(name), size)
+    encoder = TrunkFeatures(Architecture(name=name, image_size=size), load_trunk(name))
     images = np.random.default_rng(0).integers(256, size=(256, size, size, 3), dtype=np.uint8)
 
     def encode(count: int) -> tuple[np.ndarray, float]:
-        began = time.perf_counter()
-        return np.concatenate([*encoder.encode([*images[:count]])]), time.perf_counter() - began
+        cases, began = [Case((image,)) for image in images[:count]], time.perf_counter()
+        return np.concatenate([*encoder.encode(cases)]), time.perf_counter() - began
 
     _, cold = encode(1)
     count = 8 * int(np.clip(SECONDS / encode(8)[1], 1, len(images) // 8))

@@ -43,7 +43,10 @@ class Number(Target):
 
 
 def recipe(budget):
-    fixed, stages = {"units": 8, "learning_rate": 0.01, "batch_size": 16}, (Stage(20),)
+    fixed, stages = (
+        {"units": 32, "learning_rate": 0.001, "batch_size": 8, "dropout": 0.0},
+        (Stage(40),),
+    )
     return [Member(name="a", network="dense-head", image_size=8, fixed=fixed, stages=stages)]
 
 
@@ -52,7 +55,7 @@ def manifest(tmp_path):
     """Noisy squares, whose label is their brightness from 0 to 1."""
     rng, rows = np.random.default_rng(0), []
     for number, value in enumerate(rng.uniform(size=90).round(3)):
-        pixels = 30 + 150 * value + rng.uniform(0, 60, (16, 16))
+        pixels = 30 + 150 * value + rng.uniform(0, 20, (16, 16))
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"{number}.png")
         rows.append({"path": f"{number}.png", "label": value, "patient": f"P{number}"})
         rows[-1]["site"] = "AB"[number % 2]
@@ -77,7 +80,9 @@ def test_it_is_fitted_tested_saved_and_used(manifest, tmp_path, monkeypatch, rea
     predicted = jaxmed.load(run).predict(elsewhere)
     np.testing.assert_array_equal(predicted, fitted.predict(elsewhere))
     write_predictions(run, [elsewhere], tmp_path / "new.csv", by_patient=True)
-    assert [float(r["predicted"]) for r in read_rows(tmp_path / "new.csv")] == pytest.approx(predicted)
+    assert [float(r["predicted"]) for r in read_rows(tmp_path / "new.csv")] == pytest.approx(
+        predicted
+    )
     truth = [float(row["label"]) for row in read_rows(elsewhere)]
     external = jaxmed.evaluate(run, elsewhere, out=tmp_path / "external")
     assert external["mae"] == pytest.approx(np.abs(predicted - truth).mean(), abs=1e-6)

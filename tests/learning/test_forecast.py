@@ -1,9 +1,9 @@
-import jaxmed
-from jaxmed import hardware
 import numpy as np
 import pytest
 from tiny_members import on_pixels
 
+import jaxmed
+from jaxmed import hardware
 from jaxmed.data import outer_splits, read_dataset
 from jaxmed.data.transforms.scaling import apply_scale, learn_scale
 from jaxmed.learning.forecast import input_needs
@@ -29,4 +29,6 @@ def test_a_job_that_cannot_fit_in_memory_is_refused_before_it_trains(interface, 
     images = np.random.default_rng(0).integers(255, size=(24, 8, 8), dtype=np.uint8)
     data = images, [0, 1] * 12, range(24)
     with pytest.raises(jaxmed.JaxmedError, match=r"a needs about .* of memory"):
-        jaxmed.fit(data, on_pixels) if interface == "fit" else jaxmed.Classifier(on_pixels).fit(*data)
+        jaxmed.fit(data, on_pixels) if interface == "fit" else jaxmed.Classifier(on_pixels).fit(
+            *data
+        )

@@ -14,10 +14,10 @@ from tiny_members import on_pixels
 
 import jaxmed
 from jaxmed import JaxmedError
+from jaxmed.data.sources.given_labels import given_labels
 from jaxmed.pipeline.job import Job
 from jaxmed.pipeline.predicting import write_predictions
 from jaxmed.report import read_csv
-from jaxmed.data.sources.given_labels import given_labels
 
 LABELS, PATIENTS = np.tile([10, 10, -3, -3, 2, 2], 12), np.arange(72) // 2
 IMAGES = np.random.default_rng(0).integers(100, size=(72, 8, 8, 3), dtype=np.uint8)

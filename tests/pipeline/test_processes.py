@@ -55,12 +55,20 @@ def finish(process):
     return process.returncode, output, errors
 
 
-def results(run):
-    fitness = [float(row["fitness"]) for row in read_rows(run / "trials.csv")]
-    return np.array([*fitness, *np.ravel(probabilities(read_rows(run / "predictions.csv")))])
+@pytest.fixture
+def results(read_rows, probabilities):
+    """A function from a run folder to every fitness and probability in it."""
+
+    def read(run):
+        fitness = [float(row["fitness"]) for row in read_rows(run / "trials.csv")]
+        return np.array([*fitness, *np.ravel(probabilities(read_rows(run / "predictions.csv")))])
+
+    return read
 
 
-def test_the_same_command_carries_on_after_each_mishap(config, phantoms, unbroken, tmp_path):
+def test_the_same_command_carries_on_after_each_mishap(
+    config, phantoms, unbroken, results, tmp_path
+):
     mishaps = [
         ("kill", "pathlib", "Path.write_text", 1, -9),  # Between a shard of the cache and its keys.
         (
@@ -90,7 +98,7 @@ def test_the_same_command_carries_on_after_each_mishap(config, phantoms, unbroke
 
 
 def test_resuming_repeats_no_epoch_and_takes_only_the_same_job(
-    config, phantoms, unbroken, tmp_path, monkeypatch
+    config, phantoms, unbroken, results, tmp_path, monkeypatch
 ):
     epochs, train = [], step.train
 
@@ -118,7 +126,7 @@ def test_resuming_repeats_no_epoch_and_takes_only_the_same_job(
     np.testing.assert_array_equal(results(tmp_path), results(unbroken))
 
 
-def test_a_damaged_program_is_compiled_and_saved_again(unbroken, phantoms, tmp_path):
+def test_a_damaged_program_is_compiled_and_saved_again(unbroken, results, phantoms, tmp_path):
     command = "-m", "jaxmed", "predict", unbroken, phantoms
     expected = finish(start(*command, cwd=tmp_path, JAXMED_CACHE=str(tmp_path)))
     program = min(tmp_path.glob("programs/jit_classify-*"))
@@ -128,7 +136,7 @@ def test_a_damaged_program_is_compiled_and_saved_again(unbroken, phantoms, tmp_p
     assert program.stat().st_size > 50
 
 
-def test_three_devices_give_what_one_does(config, phantoms, unbroken, tmp_path):
+def test_three_devices_give_what_one_does(config, phantoms, unbroken, results, tmp_path):
     """Five candidates do not divide among them."""
     command = "-m", "jaxmed", "fit", phantoms, "--config", config, "--schedule", "vmapped"
     environment = {"JAX_NUM_CPU_DEVICES": "3", "JAX_DUMP_IR_TO": str(tmp_path / "programs")}
@@ -139,7 +147,9 @@ def test_three_devices_give_what_one_does(config, phantoms, unbroken, tmp_path):
     np.testing.assert_allclose(results(tmp_path / "run"), results(unbroken), rtol=1e-3, atol=1e-5)
 
 
-def test_two_processes_under_slurm_give_what_one_does(config, phantoms, unbroken, tmp_path):
+def test_two_processes_under_slurm_give_what_one_does(
+    config, phantoms, unbroken, results, tmp_path
+):
     """Each has two devices and a working folder of its own, and they share an empty cache."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"

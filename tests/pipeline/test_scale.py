@@ -44,8 +44,8 @@ def show(scale, source):
 
 
 def encode(dataset):
-    sources = [record.path for record in dataset.records]
-    return Encoder(None, 48).cached(sources, dataset.digests)[np.arange(len(dataset))][:, 0, ..., 0]
+    rows, pixels = np.arange(len(dataset)), ImagePixels(Architecture(name="a", image_size=48))
+    return pixels.read(dataset.cases(rows))[rows][:, 0, ..., 0]
 
 
 @pytest.mark.parametrize("suffix", CONTAINERS)

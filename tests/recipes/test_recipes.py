@@ -13,11 +13,10 @@ from tiny_members import from_scratch, shrunk
 import jaxmed
 from jaxmed import JaxmedError, hardware
 from jaxmed.data import read_dataset, split_dataset
-from jaxmed.learning.learners.channels import select_channels
 from jaxmed.learning import Context, Fold
+from jaxmed.learning.learners.channels import select_channels
 from jaxmed.learning.learners.gradient_descent import make_trainers
 from jaxmed.learning.untrained import UntrainedModel
-from jaxmed.targets import Classes
 from jaxmed.models import UNetEncoder, get_weights, load_trunk
 from jaxmed.models.trunks import pretrained
 from jaxmed.pipeline.settings import Settings
@@ -25,6 +24,7 @@ from jaxmed.progress import Progress
 from jaxmed.recipes import RECIPES, Budget
 from jaxmed.report import summary
 from jaxmed.search import Search
+from jaxmed.targets import Classes
 from jaxmed.training import Examples, Preparation, Stage
 from jaxmed.training.family import Family
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from jaxmed.targets.classes.answers import Answers
-from jaxmed.targets.classes.rules import OperatingPoint
-from jaxmed.runs.edits import is_untouched
 from jaxmed.report import save_csv
+from jaxmed.runs.edits import is_untouched
+from jaxmed.targets.classes.calls import Calls
+from jaxmed.targets.classes.rules import OperatingPoint
 
 PLAIN = ("benign", "cancer", "normal")
 ODD = [("-1", "+", "=a"), ("a;b;c;d;e;f;g", "a\tb", 'a,"b"'), ("'=a", "\udce9", "positive")]
@@ -14,13 +14,14 @@ PROBABILITIES = np.random.default_rng(0).dirichlet([1, 1, 1], 60).astype(np.floa
 
 
 def predictions(classes=PLAIN, positive=(), by_patient=False):
-    rule = OperatingPoint(positive, 0.2, 0.3) if positive else Answers
+    rule = OperatingPoint(positive, 0.2, 0.3) if positive else Calls
     answers, name = rule(PROBABILITIES), {"path": "=a, b;\n\udce9.png"}
     if by_patient:
         answers = answers.by_patient(np.arange(60) // 2)[1]
         name = {"patient": "-07a", "images": 2, "first_path": "a.png"}
-    blank = [] if by_patient else [dict.fromkeys(answers.headings(classes))]
-    return [name | cells for cells in blank + answers.columns(classes)]
+    rows = Classes(classes).table(answers)
+    blank = [] if by_patient else [dict.fromkeys(rows[0])]
+    return [name | cells for cells in blank + rows]
 
 
 @pytest.fixture

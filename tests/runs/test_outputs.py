@@ -12,19 +12,15 @@ import pytest
 import jaxmed
 from jaxmed import JaxmedError
 from jaxmed.cli import main
-from jaxmed.storage.locks import locked
 from jaxmed.models import load_trunk
-from jaxmed.runs.edits import is_untouched
-from jaxmed.storage.folders import claimed
-from jaxmed.storage.folders import prepare_file
-from jaxmed.storage.folders import staged
-from jaxmed.storage.folders import whole_file
 from jaxmed.pipeline.predicting import write_predictions
 from jaxmed.pipeline.reporting import write_report
 from jaxmed.report import read_csv, save_csv
+from jaxmed.runs.edits import is_untouched
 from jaxmed.storage import cache
-from jaxmed.storage.checkpoints import load_arrays
-from jaxmed.storage.checkpoints import save_arrays
+from jaxmed.storage.checkpoints import load_arrays, save_arrays
+from jaxmed.storage.folders import claimed, prepare_file, staged, whole_file
+from jaxmed.storage.locks import locked
 
 RELEASED = Path(__file__).parents[1] / "reference" / "released-0.2.0" / "auto"
 RECIPE = """

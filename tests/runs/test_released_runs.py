@@ -10,7 +10,6 @@ code. The tests keep to the public interface, so that they stay as they are when
 | ``released-0.2.0/papers`` | frozen and fine-tuned trunks, the papers' networks, a baseline |
 """
 
-import csv
 import hashlib
 import json
 import shutil
@@ -131,7 +130,9 @@ def test_each_fold_has_its_own_network(name, copied):
 
 
 @pytest.mark.parametrize("unit", ["image", "patient"])
-def test_predict_calls_cases_by_the_stored_thresholds(unit, copied, manifest, command, tmp_path, read_rows, probabilities):
+def test_predict_calls_cases_by_the_stored_thresholds(
+    unit, copied, manifest, command, tmp_path, read_rows, probabilities
+):
     options = ["--by-patient"] if unit == "patient" else []
     command("predict", copied(RELEASE / "auto"), manifest, "--out", tmp_path / "new.csv", *options)
     rows, expected = read_rows(tmp_path / "new.csv"), np.array(ANSWERS["auto"]["probabilities"])
