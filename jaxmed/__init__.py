@@ -44,7 +44,18 @@ _HOMES = {
     "select_features": "search",
     "tune": "search",
 }
-_PACKAGES = ("data", "ensemble", "evaluation", "models", "optim", "recipes", "search", "training")
+_PACKAGES = (
+    "data",
+    "ensemble",
+    "evaluation",
+    "learning",
+    "models",
+    "optim",
+    "recipes",
+    "search",
+    "targets",
+    "training",
+)
 
 
 def __getattr__(name: str) -> Any:

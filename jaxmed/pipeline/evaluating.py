@@ -38,6 +38,20 @@ def evaluate(
             whether they are the same people, who are left out. Without an answer, that is an error.
         out: The folder for the metrics, the predictions and the pages. Without one, none is saved.
         options: How to read the data, as in ``fit``.
+
+    Example:
+        >>> import tempfile
+        >>> import jaxmed
+        >>> from jaxmed.recipes import Member
+        >>> from jaxmed.training import Stage
+        >>> def tiny(budget):  # A recipe of one dense layer on 8 × 8 pixels.
+        ...     small = {"image_size": 8, "fixed": {"units": 8}, "stages": (Stage(epochs=2),)}
+        ...     return [Member(name="dense", network="dense-head", **small)]
+        >>> images = np.random.default_rng(0).integers(256, size=(30, 8, 8), dtype=np.uint8)
+        >>> with tempfile.TemporaryDirectory() as run:
+        ...     _ = jaxmed.fit(images[:24], tiny, labels=[0, 1, 2] * 8, out=run)
+        ...     jaxmed.evaluate(run, images[24:], labels=[0, 1, 2] * 2)["images"]
+        6
     """
     progress = as_progress(progress)
     with claimed(out, "evaluation", overwrite) as folder:

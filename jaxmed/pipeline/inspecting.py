@@ -25,6 +25,12 @@ def inspect(
     Args:
         seed: Fixes the split, as in ``fit``.
         options: How to read the data, as in ``fit``.
+
+    Example:
+        >>> images = np.random.default_rng(0).integers(256, size=(20, 8, 8), dtype=np.uint8)
+        >>> found = inspect(images, labels=["benign", "malignant"] * 10, groups=range(20))
+        >>> found["classes"], found["faults"]
+        ({'benign': 10, 'malignant': 10}, [])
     """
     dataset = examine_dataset(data, as_progress(progress), **options)
     faults, warnings, parts = [*dataset.faults], [*data_warnings(dataset)], None

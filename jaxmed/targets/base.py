@@ -1,4 +1,4 @@
-"""The contract of a target. docs/extending.md has a whole one."""
+"""The contract of a target, which says what is predicted."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -66,6 +66,16 @@ class Target(ABC):
         objective: The loss that networks descend on, and the metric beside it.
         balanced: Whether an epoch draws evenly from the distinct values of ``encode``.
         rule: The type that ``calibrate`` returns.
+
+    Example:
+        >>> from jaxmed.targets import Classes
+        >>> from jaxmed.targets.classes.calls import Calls
+        >>> target = Classes(("benign", "malignant"))
+        >>> calls = Calls(np.asarray(target.link(jnp.array([[0.0, 2.0], [1.0, 0.0]]))))
+        >>> [row["predicted"] for row in target.table(calls)]
+        ['malignant', 'benign']
+        >>> target.score(np.array([1, 1]), calls)
+        {'accuracy': 0.5}
     """
 
     objective: ClassVar[Objective]

@@ -1,8 +1,9 @@
-"""A target from outside the package: a number, where jaxmed itself predicts only classes."""
+"""A target from outside the package: a number from 0 to 1, not a class."""
 
 import json
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -17,7 +18,8 @@ from jaxmed.training import Objective, Stage
 
 
 def errors(logits, truth):
-    return jnp.square(logits[:, 0] - truth), jnp.abs(logits[:, 0] - truth)
+    error = jax.nn.sigmoid(logits[:, 0]) - truth
+    return jnp.square(error), jnp.abs(error)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Number(Target):
         return dataset.stratified(np.where(values > np.median(values), "high", "low"))
 
     def link(self, logits):
-        return logits
+        return jax.nn.sigmoid(logits)
 
     def columns(self, answers, names):
         return {"predicted": answers.outputs[:, 0]}

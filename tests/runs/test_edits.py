@@ -5,6 +5,7 @@ import pytest
 
 from jaxmed.report import save_csv
 from jaxmed.runs.edits import is_untouched
+from jaxmed.targets import Classes
 from jaxmed.targets.classes.calls import Calls
 from jaxmed.targets.classes.rules import OperatingPoint
 

@@ -1,4 +1,4 @@
-"""The contract of an input. docs/extending.md has a whole one."""
+"""The contract of an input, which says what a model reads."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -44,6 +44,18 @@ class Input(ABC):
     Attributes:
         has_views: Whether it makes the augmented views that a member asks for.
         is_image: Whether its arrays are images, which a learner may augment for itself.
+
+    Example:
+        >>> from jaxmed.data import read_image
+        >>> class MeanColour(Input):
+        ...     def load(self, case):
+        ...         return read_image(case.images[0], self.architecture.image_size)
+        ...
+        ...     def __call__(self, pixels, views):
+        ...         return pixels.mean(axis=(1, 2))[:, None]
+        >>> red = Case((np.full((20, 20, 3), [200, 0, 0], np.uint8),))
+        >>> MeanColour(Architecture(name="colour", image_size=8)).read([red]).tolist()
+        [[[200.0, 0.0, 0.0]]]
     """
 
     has_views: ClassVar[bool] = False

@@ -1,4 +1,4 @@
-"""The contract of a learner. docs/extending.md has a whole one."""
+"""The contract of a learner, which says how a model is obtained."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -76,6 +76,19 @@ class Learner(ABC):
     """A way to obtain a model's parameters, and the pure function that they are parameters of.
 
     It holds no state: one instance serves every member that names it.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> class Prior(Learner):  # It ignores the inputs, and gives each class its share.
+        ...     def fit(self, member, folds, target, key, context):
+        ...         return Fitted([{"counts": np.bincount(f.training.labels)} for f in folds])
+        ...
+        ...     def logits(self, architecture, target, parameters, inputs):
+        ...         return jnp.tile(jnp.log(parameters["counts"]), (len(inputs), 1))
+        >>> examples = Examples(np.zeros((3, 1, 5)), labels=np.array([0, 1, 1]))
+        >>> fold = Fold(examples, examples, groups=np.arange(3), strata=examples.labels)
+        >>> Prior().fit(None, [fold], None, None, Context()).parameters
+        [{'counts': array([1, 2])}]
     """
 
     @abstractmethod
