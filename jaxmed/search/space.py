@@ -104,7 +104,7 @@ Dimension = Real | Log | Integer | Choice
 Space = Mapping[str, Dimension]
 
 
-def decode(space: Space, point: Sequence[float]) -> dict[str, Any]:
+def decode(space: Space, point: Sequence[float] | np.ndarray) -> dict[str, Any]:
     """Turn a point of the box [−1, 1]ᵈ into named values.
 
     Whales and wolves are drawn to the origin. In this box that is the middle of every range; in

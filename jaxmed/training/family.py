@@ -172,7 +172,9 @@ class _Layout(NamedTuple):
 def _layout(family: Family) -> dict[str, _Layout]:
     count, probes = len(family.network.widths), []
     for widths in (1 + 2 * np.eye(count + 1, count, k=-1, dtype=int)).tolist():  # Odd, for kernels.
-        probes.append(weight_variables(nnx.eval_shape(lambda w=widths: family._build(w, {}))))
+        probes.append(
+            weight_variables(nnx.eval_shape(lambda w=widths: family._build(tuple(w), {})))
+        )
     layout = {}
     for path, variable in probes[0].items():
         first, *_ = shapes = np.array([probe[path].shape for probe in probes], np.int32)

@@ -9,7 +9,7 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
@@ -21,6 +21,7 @@ from jaxmed.errors import JaxmedError
 BLOCK_BYTES = 64 << 20
 
 
+@runtime_checkable
 class Inputs(Protocol):
     """An array, or anything that gives one when indexed by image or by image and view."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import jax
 
@@ -23,6 +23,7 @@ Layout = Callable[[Candidate], Bucket]
 Counts = Mapping[tuple[Family, Bucket], int]  # How many candidates each program has to train.
 
 
+@runtime_checkable
 class Placement(Protocol):
     """Decides which compiled program trains each candidate, and how many train at a time.
 

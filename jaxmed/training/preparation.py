@@ -1,6 +1,7 @@
 """From stored inputs to what a network reads."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +17,16 @@ MOST_NUMBERS = 40_000_000
 
 @struct.dataclass
 class Preparation:
-    """Augments when it is given keys, then standardises the last axis: features or colours."""
+    """Augments inputs when it is given keys, then standardises their last axis.
 
-    mean: Float[np.ndarray, " channel"]
-    scale: Float[np.ndarray, " channel"]
+    Attributes:
+        mean: What is subtracted, with a number for each feature or colour.
+        scale: What they are then divided by.
+        augmentation: The random changes to each image, if any.
+    """
+
+    mean: Any  # As the leaves of a pytree, these may be arrays, tracers or only shapes.
+    scale: Any
     augmentation: Augmentation | None = struct.field(pytree_node=False, default=None)
 
     @classmethod
@@ -43,8 +50,10 @@ class Preparation:
         return cls(0 * ones, ones * (255 if inputs.dtype == np.uint8 else 1), augmentation)
 
     def __call__(
-        self, inputs: Shaped[Array, "batch ... channel"], keys: Key[Array, " batch"] | None = None
-    ) -> Float[Array, "batch ... channel"]:
+        self,
+        inputs: Shaped[Array | np.ndarray, "batch ... channel"],
+        keys: Key[Array, " batch"] | None = None,
+    ) -> Float[Array | np.ndarray, "batch ... channel"]:
         inputs = inputs.astype(jnp.float32)
         if keys is not None and self.augmentation is not None:
             inputs = jax.vmap(self.augmentation)(inputs, keys)

@@ -1,9 +1,9 @@
 """A strategy from outside the package: successive halving, in this one file."""
 
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import jax
-import pytest
 
 import jaxmed
 from jaxmed.recipes import Member
@@ -48,23 +48,22 @@ def recipe(budget):
     ]
 
 
-def test_fit_runs_it_and_a_parent_saves_epochs_without_changing_a_loss(
-    phantoms, read_rows, tmp_path, monkeypatch
-):
-    epochs, train = [], step.train
-    monkeypatch.setattr(step, "train", lambda *given: epochs.append(None) or train(*given))
+def test_fit_runs_it_and_a_parent_saves_epochs_without_changing_a_loss(phantoms, monkeypatch):
+    monkeypatch.setattr(step, "train", one_epoch := Mock(wraps=step.train))
 
-    def run(strategy, out):
-        epochs.clear()
-        monkeypatch.setitem(STRATEGIES, "halving", strategy)
-        jaxmed.fit(phantoms, recipe, out=out)
-        return read_rows(out / "trials.csv"), len(epochs)
+    def run(strategy):
+        """Return the trials that the strategy was told, and the number of epochs that ran."""
+        one_epoch.reset_mock()
+        monkeypatch.setitem(
+            STRATEGIES, "halving", strategy._replace(tell=(told := Mock(wraps=tell)))
+        )
+        jaxmed.fit(phantoms, recipe)
+        return told.call_args.args[1], len(one_epoch.call_args_list)
 
-    trials, spent = run(CONTINUING, tmp_path / "continuing")
-    assert [row["generation"] for row in trials] == [*"0000112"]
-    assert trials[6]["learning_rate"] in {row["learning_rate"] for row in trials[4:6]}
-    assert spent == 4 * 1 + 2 * 1 + 2 + 1
-    afresh, spent = run(RESTARTING, tmp_path / "restarting")
-    assert spent == 4 * 1 + 2 * 2 + 4 + 1
-    losses = [float(row["fitness"]) for row in trials]
-    assert losses == pytest.approx([float(row["fitness"]) for row in afresh])
+    trials, epochs = run(CONTINUING)
+    assert [trial.generation for trial in trials] == [0, 0, 0, 0, 1, 1, 2]
+    assert trials[6].values == min(trials[4:6], key=lambda trial: trial.fitness).values
+    assert epochs == 4 * 1 + 2 * 1 + 2 + 1  # The last is the winner's.
+    afresh, epochs = run(RESTARTING)
+    assert epochs == 4 * 1 + 2 * 2 + 4 + 1
+    assert [trial.fitness for trial in trials] == [trial.fitness for trial in afresh]

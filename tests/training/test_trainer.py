@@ -314,16 +314,10 @@ def test_a_mixed_step_has_bfloat16_products_and_never_asks_the_host(monkeypatch)
     assert not re.search(r"= (while|cond)\[", text)
 
 
-@pytest.mark.parametrize(
-    ("name", "first", "second"),
-    [
-        ("dense-head", "threaded", "threaded"),
-        ("dense-head", "vmapped in one program", "vmapped in one program"),
-        ("mgwo-cnn", "threaded in passes", "vmapped in one program"),
-    ],
-)
-def test_two_epochs_and_three_more_in_another_population_equal_five(name, first, second):
-    before, after = (make_trainer(name, PLACEMENTS[one]) for one in (first, second))
+@pytest.mark.parametrize("order", [1, -1], ids=["threaded first", "vmapped first"])
+def test_two_epochs_and_three_more_in_another_population_equal_five(order):
+    name, placements = "dense-head", ["threaded", "vmapped in one program"][::order]
+    before, after = (make_trainer(name, PLACEMENTS[one]) for one in placements)
     fresh, counted = after.start(population(name)), []
     five = after.advance(fresh, Stage(5))
     two = before.advance(fresh, Stage(2))
