@@ -53,8 +53,8 @@ class Preparation:
         self,
         inputs: Shaped[Array | np.ndarray, "batch ... channel"],
         keys: Key[Array, " batch"] | None = None,
-    ) -> Float[Array | np.ndarray, "batch ... channel"]:
-        inputs = inputs.astype(jnp.float32)
+    ) -> Float[Array, "batch ... channel"]:
+        inputs = jnp.asarray(inputs, jnp.float32)
         if keys is not None and self.augmentation is not None:
             inputs = jax.vmap(self.augmentation)(inputs, keys)
         return (inputs - self.mean) * (1 / self.scale)

@@ -289,7 +289,7 @@ def test_a_candidate_beyond_the_largest_is_refused():
 def test_a_candidate_above_the_threshold_stops_and_the_rest_are_untouched():
     losses = [train_alone("dense-head", position)[0][0].validation_loss for position in range(3)]
     trainer = make_trainer("dense-head", PLACEMENTS["vmapped in one program"])
-    threshold = sum(sorted(losses)[1:]) / 2
+    threshold = float(sum(sorted(losses)[1:]) / 2)
     for position, outcome in enumerate(
         trainer.score(population("dense-head"), *STAGES, thresholds={0: threshold})
     ):
