@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
-from jaxtyping import Array, DTypeLike, Float, PRNGKeyArray, UInt32
+from jaxtyping import Array, DTypeLike, Float, PRNGKeyArray
 
 GOLDEN = np.uint32(0x9E3779B9)
 
@@ -45,8 +45,8 @@ def _hashed(words: Any, shape: tuple[int, ...], dtype: DTypeLike, stream: int) -
     return ((bits >> 9).astype(dtype) + 0.5) * 2.0**-23
 
 
-def _mix(bits: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
-    """Scramble 32 bits one-to-one, with the constants of MurmurHash3's finaliser."""
+def _mix(bits: Any) -> Any:
+    """Scramble each uint32 one-to-one, with the constants of MurmurHash3's finaliser."""
     bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
     bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
     return bits ^ (bits >> 16)

@@ -9,7 +9,15 @@ T = TypeVar("T")
 
 
 class JaxmedError(ValueError):
-    """Bad input or settings. The message is one line that names the cause."""
+    """Bad input or settings, which the user can put right. Its one line names the cause.
+
+    >>> import jaxmed
+    >>> try:
+    ...     jaxmed.models.load_trunk("resnet-18")
+    ... except jaxmed.JaxmedError as error:
+    ...     print(error)  # doctest: +ELLIPSIS
+    unknown trunk 'resnet-18': choose from mobilenetv2, ... Did you mean 'resnet18'?
+    """
 
 
 def lookup(registry: Mapping[str, T], name: str, kind: str) -> T:
@@ -23,6 +31,7 @@ def lookup(registry: Mapping[str, T], name: str, kind: str) -> T:
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:
+    """Refuse a setting unless it is an integer from ``low`` to ``high``, both included."""
     if not (isinstance(value, Integral) and low <= int(value) <= high):
         raise JaxmedError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
 

@@ -65,7 +65,7 @@ def free_bytes() -> int:
 
 
 def example_bytes() -> int:
-    """Return the room on the device for training data. More than this is streamed."""
+    """Return how many bytes of training data the device may hold. More than this is streamed."""
     return 512 << 20 if on_cpu() else free_bytes() // 8
 
 

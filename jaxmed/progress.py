@@ -18,11 +18,25 @@ def ignore(amount: float) -> None:
 
 
 class Progress:
-    """A listener that shows nothing. Subclass it to show something."""
+    """What a long job tells of its stages and notes. This base class shows nothing.
+
+    Subclass it, and pass an instance as ``progress=`` to ``jaxmed.fit`` or any other long job.
+
+    >>> class Printer(Progress):
+    ...     @contextmanager
+    ...     def stage(self, name, total):
+    ...         yield lambda amount: print(f"{name}: {amount} more of {total}")
+    >>> with Printer().stage("Training", total=10) as advance:  # As a job does.
+    ...     advance(4)
+    Training: 4 more of 10
+    """
 
     @contextmanager
     def stage(self, name: str, total: float) -> Iterator[Advance]:
-        """Span up to ``total`` units of work. Any thread may report units as done."""
+        """Span one stage of a job, which has at most ``total`` units of work.
+
+        It yields a function that the job calls, from any thread, with the units just finished.
+        """
         yield ignore
 
     def note(self, message: str) -> None:

@@ -8,7 +8,7 @@ from jaxtyping import UInt8
 from PIL import Image
 
 from jaxmed.data.formats.pictures import decode_picture
-from jaxmed.data.formats.pixels import Pixels, checksum, from_array, from_pillow
+from jaxmed.data.formats.pixels import DecodedImage, checksum, from_array, from_pillow
 from jaxmed.data.record import Source, Stored, cause
 from jaxmed.data.transforms.scale import Scale
 from jaxmed.errors import JaxmedError
@@ -38,7 +38,7 @@ def decode(source: Source) -> tuple[Image.Image, str]:
     return Scale().show(pixels), stored_as
 
 
-def load(source: Source) -> tuple[Pixels, str]:
+def load(source: Source) -> tuple[DecodedImage, str]:
     """Like ``decode``, but leave an image of more than 8 bits in its own units."""
     if isinstance(source, Path):
         return decode_picture(source)
@@ -80,7 +80,7 @@ class Verified(Stored):
     def __str__(self) -> str:
         return _name(self.source)
 
-    def decode(self) -> Pixels:
+    def decode(self) -> DecodedImage:
         pixels, _ = load(self.source)
         if checksum(pixels) != self.checksum:
             raise ValueError("it has changed since this run first read it: start the run again")

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from PIL import Image
 
-from jaxmed.data.formats.pixels import Pixels
+from jaxmed.data.formats.pixels import DecodedImage
 from jaxmed.errors import listing
 
 
@@ -21,7 +21,7 @@ class Stored(ABC):
     format: ClassVar[str]
 
     @abstractmethod
-    def decode(self) -> Pixels:
+    def decode(self) -> DecodedImage:
         """Return an 8-bit picture, or a deeper image in its own units. Any thread may call this."""
 
 

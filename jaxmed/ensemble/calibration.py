@@ -18,6 +18,12 @@ def fit_weights(
 
     They come from expectation maximisation, with one imagined image in each member's favour, so
     that few images cannot silence a member.
+
+    Here the first member is right about both images, and the second about neither:
+
+    >>> votes = jnp.array([[[0.9, 0.1], [0.1, 0.9]], [[0.1, 0.9], [0.9, 0.1]]])
+    >>> [round(weight, 2) for weight in fit_weights(votes, jnp.array([0, 1])).tolist()]
+    [0.73, 0.27]
     """
     likelihoods = _of_labels(jnp.asarray(probabilities), labels) + TINY
     members, images = likelihoods.shape
@@ -34,7 +40,7 @@ def scale_temperature(
 ) -> Float[Array, "... class"]:
     """Soften probabilities, or sharpen them below 1. The likeliest class stays the same.
 
-    >>> scale_temperature([0.9, 0.1], 2.0).round(2)
+    >>> scale_temperature(jnp.array([0.9, 0.1]), 2.0).round(2)
     Array([0.75, 0.25], dtype=float32)
     """
     return jax.nn.softmax(_logits(probabilities) / temperature)
@@ -45,7 +51,7 @@ def add_biases(
 ) -> Float[Array, "... class"]:
     """Add a bias to each class's log probability, which moves them to another prevalence.
 
-    >>> add_biases([0.5, 0.5], jnp.log(jnp.array([0.96, 0.04]))).round(2)
+    >>> add_biases(jnp.array([0.5, 0.5]), jnp.log(jnp.array([0.96, 0.04]))).round(2)
     Array([0.96, 0.04], dtype=float32)
     """
     return jax.nn.softmax(_logits(probabilities) + jnp.asarray(biases))
@@ -65,6 +71,13 @@ def fit_biases(
     By Bayes' rule, an ideal model that trained on even classes needs the log of the prevalence. One
     that has memorised its rare images, or was stopped early by an unbalanced validation set, may
     need none of it. So the prior expects half of that correction, give or take a half.
+
+    A model that says 50% of every image is brought close to a prevalence of 10%:
+
+    >>> unsure, labels = jnp.full((1000, 2), 0.5), jnp.arange(1000) % 2
+    >>> biases = fit_biases(unsure, labels, prevalence=jnp.array([0.9, 0.1]))
+    >>> round(float(add_biases(unsure, biases)[0, 1]), 2)
+    0.1
     """
     logits, prevalence = _logits(probabilities), jnp.asarray(prevalence)
     weights, bayes = _reweigh(labels, prevalence), _logits(prevalence)
@@ -98,6 +111,12 @@ def fit_temperature(
     Args:
         prevalence: Give it if ``fit_biases`` is to follow, and the temperature allows for them.
             The two are then the bias-corrected temperature scaling of Alexandari et al. (2020).
+
+    A model that says 99% and is right three times in four is softened to about 75%:
+
+    >>> sure, labels = jnp.tile(jnp.array([0.99, 0.01]), (400, 1)), jnp.arange(400) % 4 // 3
+    >>> scale_temperature(sure, fit_temperature(sure, labels))[0].round(2)
+    Array([0.75, 0.25], dtype=float32)
     """
     logits = _logits(probabilities)
     doubt = 1 / (len(logits) + 1)

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Real
 
 from jaxmed.errors import JaxmedError
 
@@ -13,11 +13,11 @@ TIE_BREAK = 1e-3  # The share of each ballot that follows the member's probabili
 
 def soft_vote(
     probabilities: Float[ArrayLike, "member ... class"],
-    weights: Float[ArrayLike, " member"] | None = None,
+    weights: Real[ArrayLike, " member"] | None = None,
 ) -> Float[Array, "... class"]:
     """Return the members' mean probabilities. Weights are relative, and equal by default.
 
-    >>> soft_vote([[0.75, 0.25], [0.25, 0.75]], weights=[3, 1]).tolist()
+    >>> soft_vote(jnp.array([[0.75, 0.25], [0.25, 0.75]]), weights=jnp.array([3, 1])).tolist()
     [0.625, 0.375]
     """
     probabilities = jnp.asarray(probabilities)
@@ -36,11 +36,11 @@ def soft_vote(
 
 def hard_vote(
     probabilities: Float[ArrayLike, "member ... class"],
-    weights: Float[ArrayLike, " member"] | None = None,
+    weights: Real[ArrayLike, " member"] | None = None,
 ) -> Float[Array, "... class"]:
     """Return each class's share of the members' votes. Of tied classes, ``soft_vote``'s wins.
 
-    >>> hard_vote([[0.6, 0.4], [0.6, 0.4], [0.6, 0.4], [0.0, 1.0]]).round(2).tolist()
+    >>> hard_vote(jnp.array([[0.6, 0.4], [0.6, 0.4], [0.6, 0.4], [0.0, 1.0]])).round(2).tolist()
     [0.75, 0.25]
     """
     probabilities = jnp.asarray(probabilities)

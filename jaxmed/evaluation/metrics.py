@@ -1,5 +1,7 @@
 """Metrics of a confusion matrix. Rows are true classes. An undefined metric is NaN."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 
@@ -23,14 +25,15 @@ def class_metrics(confusion: Confusion) -> dict[str, Float[np.ndarray, "... clas
     }
 
 
-def macro(values: Float[np.ndarray, "... class"]) -> Float[np.ndarray, "..."]:
-    """Return the mean over the classes for which a metric is defined."""
+def macro(values: Float[np.ndarray, "... class"]) -> Any:
+    """Return the mean over the classes for which a metric is defined: a number, or an array."""
     return ratio(np.nansum(values, axis=-1), np.isfinite(values).sum(axis=-1))
 
 
-def accuracy(confusion: Confusion) -> Float[np.ndarray, "..."]:
+def accuracy(confusion: Confusion) -> Any:
     return ratio(np.trace(confusion, axis1=-2, axis2=-1), confusion.sum(axis=(-2, -1)))
 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Divide, with NaN and no warning where ``whole`` is 0."""
     return part / np.where(whole > 0, whole, np.nan)

@@ -14,15 +14,23 @@ from jaxmed.optim.solve import trace_objective
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """``function`` maps a vector between ``lower`` and ``upper`` to a number.
+    """A function to minimise, for ``jaxmed.compare``.
 
     Attributes:
+        name: What tables and figures call it.
+        function: Maps a vector between ``lower`` and ``upper`` to a number.
         minimum: The least value, if known. Results are then given as the error above it.
         moved: ``moved(x, target)`` is the function with its optimum at ``target``. With it the
             problem is also run shifted, which shows whether an optimizer is drawn to the origin.
         noise: Each evaluation gets uniform noise from 0 to this added.
         jit: False is for a function that JAX cannot trace. It is then given a NumPy matrix with a
             point in each row, and returns a number for each.
+
+    ``around`` fills in ``minimum`` and ``moved``, given where the optimum is:
+
+    >>> bowl = Problem.around("bowl", lambda x: (x**2).sum() + 7, -5, 5, optimum=[0, 0])
+    >>> bowl.minimum, float(bowl.moved(np.array([1, 2]), target=np.array([1, 2])))
+    (7.0, 7.0)
     """
 
     name: str

@@ -20,14 +20,14 @@ from jaxmed.errors import JaxmedError
 from jaxmed.experiments.problem import Problem
 from jaxmed.introspection import fingerprint
 from jaxmed.optim.box import flatten_box
-from jaxmed.optim.driver import Driver, Run, generation_keys
+from jaxmed.optim.driver import Driver, SearchState, generation_keys
 from jaxmed.optim.solve import rehearse, trace_objective
 from jaxmed.progress import SILENT, Advance, Progress
 
 SHIFT = 0.8  # A shifted optimum is drawn in this much of each side, about the middle.
 
-Keys = Key[Array, "seed 2"]
-Score = Callable[[Keys, Float[Array, "seed population dimension"]], Any]
+SeedKeys = Key[Array, "seed 2"]
+Scorer = Callable[[SeedKeys, Float[Array, "seed population dimension"]], Any]
 
 
 class Curves(NamedTuple):
@@ -55,7 +55,7 @@ class _Job:
     problem: Problem
     shifted: bool
     driver: Driver
-    score: Score
+    score: Scorer
     alone: bool  # Whether it is unsafe beside another job.
 
 
@@ -149,23 +149,27 @@ def _all_keys(seeds: Array, generations: Array) -> Key[Array, "generation seed 2
     return jax.vmap(by_seed, (None, 0))(jax.vmap(jax.random.key)(seeds), generations)
 
 
-def _search(driver: Driver, score: Score, keys: Sequence[Keys], advance: Advance) -> np.ndarray:
-    run, best = _scatter(driver, keys[0]), []
+def _search(
+    driver: Driver, score: Scorer, keys: Sequence[SeedKeys], advance: Advance
+) -> np.ndarray:
+    search, best = _scatter(driver, keys[0]), []
     for now, following in zip(keys, [*keys[1:], keys[0]], strict=True):
-        run = _step(driver, now, following, run, score(now, run.points))
-        best.append(np.array(run.best_fitness))
+        search = _step(driver, now, following, search, score(now, search.points))
+        best.append(np.array(search.best_fitness))
         advance(driver.lower.size)
     return np.stack(best, axis=1)
 
 
 @functools.partial(hardware.program, one_core=True)
-def _scatter(driver: Driver, keys: Keys) -> Run:
+def _scatter(driver: Driver, keys: SeedKeys) -> SearchState:
     return jax.vmap(driver.scatter)(keys)
 
 
 @functools.partial(hardware.program, one_core=True)
-def _step(driver: Driver, now: Keys, following: Keys, run: Run, fitness: Array) -> Run:
-    return jax.vmap(driver.ask)(following, jax.vmap(driver.tell)(now, run, fitness))
+def _step(
+    driver: Driver, now: SeedKeys, following: SeedKeys, search: SearchState, fitness: Array
+) -> SearchState:
+    return jax.vmap(driver.ask)(following, jax.vmap(driver.tell)(now, search, fitness))
 
 
 def _box(problem: Problem) -> tuple[Array, Array]:
@@ -187,22 +191,22 @@ def _targets(problem: Problem, lower: Array, upper: Array, seeds: Sequence[int])
     return (low + high) / 2 + SHIFT * np.array(offsets) * (high - low)
 
 
-def _score(problem: Problem, targets: np.ndarray | None, callers_mode: bool) -> Score:
+def _score(problem: Problem, targets: np.ndarray | None, callers_mode: bool) -> Scorer:
     """Return the function that scores a generation of every seed."""
     function: Any = problem.function if targets is None else problem.moved
     shifts = () if targets is None else (targets,)
 
-    def add_noise(keys: Keys, values: Any) -> Any:
+    def add_noise(keys: SeedKeys, values: Any) -> Any:
         if not problem.noise:
             return values
         noise = jax.vmap(lambda pair: draws.uniform(pair[1], values.shape[1:], stream=2))(keys)
         return values + problem.noise * noise
 
-    def traced(keys: Keys, points: Array) -> Array:
+    def traced(keys: SeedKeys, points: Array) -> Array:
         values = jax.vmap(jax.vmap(function, (0, *[None] * len(shifts))))(points, *shifts)
         return add_noise(keys, values.reshape(points.shape[:2]).astype(float))
 
-    def on_host(keys: Keys, points: Array) -> Any:
+    def on_host(keys: SeedKeys, points: Array) -> Any:
         by_seed = zip(np.array(points), *shifts, strict=True)
         with jax.enable_x64(callers_mode):
             values = np.array([function(*arguments) for arguments in by_seed], float)

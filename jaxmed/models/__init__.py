@@ -2,6 +2,7 @@
 
 from jaxmed.models.layers.population import ACTIVATIONS
 from jaxmed.models.networks.attention_head import AttentionHead
+from jaxmed.models.networks.densenet_bc import DenseNetBC
 from jaxmed.models.networks.dpcnn import DPCNN
 from jaxmed.models.networks.fine_tuned import FineTuned
 from jaxmed.models.networks.foreign import dropout
@@ -12,7 +13,7 @@ from jaxmed.models.networks.registry import NETWORKS, Network
 from jaxmed.models.networks.unet import UNet, UNetDenseNet, UNetEncoder
 from jaxmed.models.networks.vitnet import ViTNet
 from jaxmed.models.saliency import grad_cam, mark
-from jaxmed.models.trunks.densenet import DenseNet121, DenseNetBC
+from jaxmed.models.trunks.densenet import DenseNet121
 from jaxmed.models.trunks.inception import InceptionV3
 from jaxmed.models.trunks.mobilenet import MobileNetV2
 from jaxmed.models.trunks.pretrained import TRUNKS, DownloadError, Trunk, load_trunk

@@ -15,7 +15,9 @@ from jaxmed.optim.result import Result, conclude, present
 
 
 class AskTell:
-    """``minimize`` turned inside out: the caller scores each generation.
+    """A search in which the caller scores each generation, in any way, outside JAX if need be.
+
+    The arguments are those of ``minimize``, and one key gives the same search in both.
 
     >>> search = AskTell([-5, -5], [5, 5], population=10, generations=40, key=jax.random.key(0))
     >>> for _ in range(40):
@@ -38,28 +40,29 @@ class AskTell:
         lower, upper, self._unravel = flatten_box(lower, upper)
         self._driver = Driver.create(optimizer, lower, upper, population, generations, params)
         self._key, self._keys = key, generation_keys(key, 0)
-        self._run, self._waiting = self._driver.scatter(self._keys), True
+        self._search, self._waiting = self._driver.scatter(self._keys), True
         self._history: list[np.ndarray] = []
 
     def ask(self) -> Any:
         """Return the solutions to score, stacked, as NumPy arrays. They stay until ``tell``."""
         if not self._waiting:
             self._keys = generation_keys(self._key, len(self._history))
-            self._run, self._waiting = self._driver.ask(self._keys, self._run), True
-        return jax.tree.map(np.array, jax.vmap(self._unravel)(self._run.points))
+            self._search, self._waiting = self._driver.ask(self._keys, self._search), True
+        return jax.tree.map(np.array, jax.vmap(self._unravel)(self._search.points))
 
     def tell(self, fitness: Any) -> None:
         """Take a number for each solution of the last ``ask``. Lower is better."""
         if not self._waiting:
             raise JaxmedError("tell needs an ask before it")
-        fitness, count = np.asarray(fitness, self._run.points.dtype), len(self._run.points)
+        fitness, count = np.asarray(fitness, self._search.points.dtype), len(self._search.points)
         if fitness.shape not in [(count,), (count, 1)]:
             raise JaxmedError(f"expected {count} fitness values, not shape {fitness.shape}")
-        self._run, self._waiting = self._driver.tell(self._keys, self._run, fitness.ravel()), False
-        self._history.append(np.array(self._run.best_fitness))
+        self._search = self._driver.tell(self._keys, self._search, fitness.ravel())
+        self._waiting = False
+        self._history.append(np.array(self._search.best_fitness))
 
     @property
     def result(self) -> Result:
         if not self._history:
             raise JaxmedError("nothing has been scored yet")
-        return present(conclude(self._run.best_solution, np.stack(self._history)), self._unravel)
+        return present(conclude(self._search.best_solution, np.stack(self._history)), self._unravel)

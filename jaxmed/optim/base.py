@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from evosax.algorithms.population_based import base
 from flax import struct
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxmed import draws
 from jaxmed.errors import JaxmedError
@@ -15,6 +15,7 @@ from jaxmed.hardware import unfused
 Points = Float[Array, "population dimension"]
 Point = Float[Array, " dimension"]
 Fitness = Float[Array, " population"]
+FitnessLike = Float[ArrayLike, " population"]  # A caller may score in NumPy.
 Scalar = Float[Array, ""]
 Parameter = float | Array  # It may be traced, and vmapped over.
 
@@ -42,17 +43,30 @@ class State(base.State):
     sides: Point
 
 
-def finite_or_worst(fitness: Fitness) -> Fitness:
+def finite_or_worst(fitness: FitnessLike) -> Fitness:
     """Turn NaN and both infinities into +inf, which loses every comparison."""
     return jnp.where(jnp.isfinite(fitness), fitness, jnp.inf)
 
 
 class Swarm(base.PopulationBasedAlgorithm):
-    """An evosax algorithm that stays inside its box and never sees a NaN.
+    """The base class of an optimizer: an evosax algorithm that stays in a box and sees no NaN.
 
     A subclass writes ``propose``. It may also write ``select``, if proposals should not always
     replace the population, and ``prepare``, if it carries more state. All three work on flat
     points; ``state.best_solution`` is the best one ever scored.
+
+    Attributes:
+        defaults: The optimizer's parameters. Subclass ``Params`` to add your own.
+        least_population: The smallest population that its rule works with.
+
+    >>> import jax, jaxmed
+    >>> class Jitter(Swarm):
+    ...     def propose(self, key, state, params):
+    ...         (uniform,) = self.per_coordinate(key, 1)
+    ...         return state.best_solution + 0.1 * state.sides * (uniform - 0.5), state
+    >>> result = jaxmed.minimize(lambda x: (x - 1) ** 2, -5, 5, Jitter, key=jax.random.key(0))
+    >>> round(float(result.best_solution), 2)
+    1.0
     """
 
     defaults: ClassVar[Params] = Params()
@@ -99,7 +113,7 @@ class Swarm(base.PopulationBasedAlgorithm):
 
     # What follows is evosax's side of the contract.
 
-    def init(self, key: PRNGKeyArray, population: Any, fitness: Fitness, params: Any) -> Any:
+    def init(self, key: PRNGKeyArray, population: Any, fitness: FitnessLike, params: Any) -> Any:
         state = super().init(key, population, finite_or_worst(fitness), params)
         points = state.population
         low = jnp.where(jnp.isfinite(params.lower), params.lower, points.min(axis=0))
@@ -108,7 +122,7 @@ class Swarm(base.PopulationBasedAlgorithm):
         return self.prepare(key, State(**vars(state), corner=corner, sides=sides), params)
 
     def tell(
-        self, key: PRNGKeyArray, population: Any, fitness: Fitness, state: Any, params: Any
+        self, key: PRNGKeyArray, population: Any, fitness: FitnessLike, state: Any, params: Any
     ) -> tuple[Any, dict[str, Any]]:
         return super().tell(key, population, finite_or_worst(fitness), state, params)
 

@@ -7,11 +7,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxmed.errors import JaxmedError
-from jaxmed.optim.base import Fitness, Points, Swarm
-from jaxmed.optim.driver import Driver, Keys, Run, generation_keys
+from jaxmed.optim.base import Swarm
+from jaxmed.optim.driver import Driver, GenerationKeys, SearchState, generation_keys
 from jaxmed.optim.registry import Algorithm, find_optimizer
 
 GENERATIONS = 60
@@ -35,6 +35,17 @@ def check_optimizer(optimizer: str | Algorithm, population: int = 12) -> None:
     its best must be the best that it was told; its moves must follow from its key; and it must
     improve on its start. A ``Swarm`` also runs at its least population, and on a pytree in a
     plain evosax loop.
+
+    Args:
+        optimizer: A class, or any name that ``minimize`` takes.
+        population: The size of population to try it with.
+
+    >>> class Unfinished(Swarm):
+    ...     def propose(self, key, state, params):
+    ...         raise NotImplementedError("no rule yet")
+    >>> check_optimizer(Unfinished)
+    Traceback (most recent call last):
+    jaxmed.errors.JaxmedError: Unfinished fails in float32: no rule yet
     """
     kind = find_optimizer(optimizer)
     least = kind.least_population if issubclass(kind, Swarm) else population
@@ -85,17 +96,19 @@ def _search_faults(kind: Algorithm, population: int, dimensions: int, wide: bool
 
 def _record(
     driver: Driver, key: PRNGKeyArray, cost: Array
-) -> tuple[Points, Points, Fitness, Array]:
+) -> tuple[Float[Array, "generation ..."], ...]:
     """Run a search. Return its points, as scored and as asked, their costs, and its best."""
 
-    def tell(keys: Keys, run: Run) -> tuple[Run, Any]:
-        fitness = jax.lax.switch(cost, list(COSTS.values()), ((run.points - 3) ** 2).sum(axis=1))
-        run = driver.tell(keys, run, fitness)
-        return run, (run.points, run.asked, fitness, run.best_fitness)
+    def tell(keys: GenerationKeys, search: SearchState) -> tuple[SearchState, Any]:
+        fitness = jax.lax.switch(cost, list(COSTS.values()), ((search.points - 3) ** 2).sum(axis=1))
+        search = driver.tell(keys, search, fitness)
+        return search, (search.points, search.asked, fitness, search.best_fitness)
 
     keys = jax.vmap(generation_keys, (None, 0))(key, jnp.arange(GENERATIONS))
-    run, first = tell(keys[0], driver.scatter(keys[0]))
-    _, later = jax.lax.scan(lambda run, keys: tell(keys, driver.ask(keys, run)), run, keys[1:])
+    search, first = tell(keys[0], driver.scatter(keys[0]))
+    _, later = jax.lax.scan(
+        lambda search, keys: tell(keys, driver.ask(keys, search)), search, keys[1:]
+    )
     return jax.tree.map(lambda one, rest: jnp.concatenate([one[None], rest]), first, later)
 
 

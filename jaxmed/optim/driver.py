@@ -27,11 +27,18 @@ from jaxmed.optim.registry import Algorithm, find_optimizer
 CUBE = 2.0
 NOTHING_SEEN = 1e18  # A failure's cost before any success. Its square still fits float32.
 
-Keys = Key[Array, " 2"]
+GenerationKeys = Key[Array, " 2"]
 
 
-class Run(NamedTuple):
-    """A search that waits for the fitness of ``points``. ``asked`` is the algorithm's own copy."""
+class SearchState(NamedTuple):
+    """A search between two calls of its ``Driver``.
+
+    Attributes:
+        points: The generation to score, in the problem's coordinates.
+        asked: The same generation as the algorithm gave it, to be told back.
+        state: The algorithm's own state. It is None until the first generation is scored.
+        worst_fitness: The worst finite cost so far, from which a failure's cost is set.
+    """
 
     points: Points
     asked: Points
@@ -42,7 +49,7 @@ class Run(NamedTuple):
 
 
 @jax.jit
-def generation_keys(key: PRNGKeyArray, generation: ArrayLike) -> Keys:
+def generation_keys(key: PRNGKeyArray, generation: ArrayLike) -> GenerationKeys:
     """Return the keys with which a generation is asked for and told."""
     return jax.vmap(jax.random.fold_in, (None, 0))(key, 2 * generation + jnp.arange(2))
 
@@ -69,6 +76,7 @@ class Driver:
         generations: int,
         params: Mapping[str, Any] | None = None,
     ) -> "Driver":
+        """Set up an optimizer for a box of flat bounds. ``params`` replace its defaults."""
         if not all(isinstance(n, int | np.integer) and n > 0 for n in (population, generations)):
             raise JaxmedError("the population and the generations must be whole and at least 1")
         kind: Any = find_optimizer(optimizer)
@@ -83,20 +91,21 @@ class Driver:
         return cls(algorithm, defaults.replace(**params or {}), lower, upper)
 
     @jax.jit
-    def scatter(self, keys: Keys) -> Run:
+    def scatter(self, keys: GenerationKeys) -> SearchState:
         """Start with a uniform sample of the box, the same for every algorithm."""
         dtype = self.lower.dtype
         share = draws.uniform(keys[0], (self.algorithm.population_size, self.lower.size), dtype)
         points = jnp.clip(self.lower + share * (self.upper - self.lower), self.lower, self.upper)
         asked = points if isinstance(self.algorithm, Swarm) else CUBE * (2 * share - 1)
         infinity = jnp.array(jnp.inf, dtype)
-        return Run(points, asked, None, points[0], infinity, -infinity)
+        return SearchState(points, asked, None, points[0], infinity, -infinity)
 
     @jax.jit
-    def ask(self, keys: Keys, run: Run) -> Run:
-        asked, state = self.algorithm.ask(keys[0], run.state, self.params)
+    def ask(self, keys: GenerationKeys, search: SearchState) -> SearchState:
+        """Put the next generation to score in ``points``."""
+        asked, state = self.algorithm.ask(keys[0], search.state, self.params)
         if isinstance(self.algorithm, Swarm):
-            return run._replace(points=asked, asked=asked, state=state)
+            return search._replace(points=asked, asked=asked, state=state)
         asked = asked.astype(self.lower.dtype)
         if isinstance(self.algorithm, PopulationBasedAlgorithm):
             asked = inside = jnp.clip(asked, -CUBE, CUBE)
@@ -104,25 +113,28 @@ class Driver:
             mirrored = jnp.abs((asked - CUBE) % (4 * CUBE) - 2 * CUBE) - CUBE
             inside = jnp.where(jnp.abs(asked) <= CUBE, asked, mirrored)
         points = (self.lower + self.upper) / 2 + inside * (self.upper - self.lower) / (2 * CUBE)
-        points = jnp.where(jnp.isnan(points), run.best_solution, points)
-        return run._replace(points=points.clip(self.lower, self.upper), asked=asked, state=state)
+        points = jnp.where(jnp.isnan(points), search.best_solution, points)
+        return search._replace(points=points.clip(self.lower, self.upper), asked=asked, state=state)
 
     @jax.jit
-    def tell(self, keys: Keys, run: Run, fitness: Fitness) -> Run:
+    def tell(self, keys: GenerationKeys, search: SearchState, fitness: Fitness) -> SearchState:
+        """Take the cost of each of ``points``. One that is not finite counts as the worst."""
         fitness = finite_or_worst(fitness.astype(self.lower.dtype))
-        algorithm, key, asked = self.algorithm, keys[1], run.asked
+        algorithm, key, asked = self.algorithm, keys[1], search.asked
         if not isinstance(algorithm, Swarm):
-            run, fitness = _keep_records(run, fitness)
-        if run.state is not None:
-            state, _ = algorithm.tell(key, asked, fitness, run.state, self.params)
+            search, fitness = _keep_records(search, fitness)
+        if search.state is not None:
+            state, _ = algorithm.tell(key, asked, fitness, search.state, self.params)
         elif isinstance(algorithm, PopulationBasedAlgorithm):
             state = algorithm.init(key, asked, fitness, self.params)
         else:
             state = algorithm.init(key, asked[fitness.argmin()], self.params)
             state = jax.tree.map(_widen, state)
         if isinstance(algorithm, Swarm):
-            run = run._replace(best_solution=state.best_solution, best_fitness=state.best_fitness)
-        return run._replace(state=state)
+            search = search._replace(
+                best_solution=state.best_solution, best_fitness=state.best_fitness
+            )
+        return search._replace(state=state)
 
 
 def _widen(leaf: Array) -> Array:
@@ -130,19 +142,21 @@ def _widen(leaf: Array) -> Array:
     return leaf.astype(float) if jnp.result_type(leaf) == jnp.float32 else leaf
 
 
-def _keep_records(run: Run, fitness: Fitness) -> tuple[Run, Fitness]:
+def _keep_records(search: SearchState, fitness: Fitness) -> tuple[SearchState, Fitness]:
     """Track the best point for an algorithm, and give its failures a finite cost, worse than all.
 
     Many algorithms average their costs, and one infinity would spread through their state.
     """
     failed, leader = jnp.isinf(fitness), fitness.argmin()
-    solution = jnp.where(fitness[leader] < run.best_fitness, run.points[leader], run.best_solution)
-    best = jnp.minimum(fitness[leader], run.best_fitness)
-    worst = jnp.maximum(fitness.max(where=~failed, initial=-jnp.inf), run.worst_fitness)
+    solution = jnp.where(
+        fitness[leader] < search.best_fitness, search.points[leader], search.best_solution
+    )
+    best = jnp.minimum(fitness[leader], search.best_fitness)
+    worst = jnp.maximum(fitness.max(where=~failed, initial=-jnp.inf), search.worst_fitness)
     margin = jnp.where(worst > best, worst - best, jnp.abs(worst) + 1)
     stand_in = jnp.where(best < jnp.inf, worst + margin, NOTHING_SEEN)
-    run = run._replace(best_solution=solution, best_fitness=best, worst_fitness=worst)
-    return run, jnp.where(failed, stand_in, fitness)
+    search = search._replace(best_solution=solution, best_fitness=best, worst_fitness=worst)
+    return search, jnp.where(failed, stand_in, fitness)
 
 
 @functools.cache

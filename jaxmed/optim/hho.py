@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from jaxmed.optim import base
 from jaxmed.optim.base import Fitness, Parameter, Points, Scalar, Swarm
-from jaxmed.optim.moves import accept, elementwise, encircle, index, sin_squared
+from jaxmed.optim.moves import Values, accept, elementwise, encircle, index, sin_squared
 
 
 @struct.dataclass
@@ -54,7 +54,7 @@ class HHO(Swarm):
             other - u1 * jnp.abs(other - 2 * u2 * x),
             best - mean - u1 * (state.corner + u2 * state.sides),
         )
-        siege = jnp.where(soft, encircle(best, x, energy, jump) - x, encircle(best, x, energy, 1))
+        siege = jnp.where(soft, encircle(best, x, energy, jump) - x, encircle(best, x, energy, 1.0))
         dive = encircle(best, jnp.where(soft, x, mean), energy, jump)
         points = jnp.where(exploring, perch, jnp.where(heads, siege, dive))
 
@@ -70,13 +70,13 @@ class HHO(Swarm):
 
 
 @elementwise
-def _levy(u_size: Points, u_radius: Points, u_angle: Points, beta: Scalar) -> Points:
+def _levy(u_size: Values, u_radius: Values, u_angle: Values, beta: Scalar) -> Values:
     """Return Mantegna's steps σ·m / |n|^(1/β), each shortened by a uniform factor.
 
     The normal numbers m and n are one Box–Muller pair.
     """
-    spread = gamma(1 + beta) * jnp.sin(jnp.pi * beta / 2)
-    spread /= gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2)
+    sigma = gamma(1 + beta) * jnp.sin(jnp.pi * beta / 2)
+    sigma /= gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2)
     radius_squared, share = -2 * jnp.log(u_radius), sin_squared(u_angle)
     m = jnp.sign(u_angle - 0.5) * jnp.sqrt(radius_squared * jnp.maximum(1 - share, 0))
-    return u_size * m * jnp.exp(jnp.log(spread**2 / (radius_squared * share)) / (2 * beta))
+    return u_size * m * jnp.exp(jnp.log(sigma**2 / (radius_squared * share)) / (2 * beta))

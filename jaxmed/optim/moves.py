@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxmed.hardware import unfused
-from jaxmed.optim.base import Fitness, Points
+from jaxmed.optim.base import Fitness, Point, Points, Scalar
 
 Values = Float[Array, "..."]
 
@@ -53,7 +53,11 @@ def spiral(prey: Values, x: Values, turn: Values, growth: ArrayLike) -> Values:
 
 @elementwise
 def normal(uniform: Values) -> Values:
-    """Turn uniform draws into standard normal ones, at the single precision that they hold."""
+    """Turn uniform draws into standard normal ones, at the single precision that they hold.
+
+    >>> [round(x, 2) for x in normal(jnp.array([0.025, 0.5, 0.975])).tolist()]
+    [-1.96, 0.0, 1.96]
+    """
     return (2**0.5 * jax.lax.erf_inv(2 * uniform.astype(jnp.float32) - 1)).astype(uniform.dtype)
 
 
@@ -62,8 +66,26 @@ def index(uniform: Values, count: ArrayLike) -> Int[Array, "..."]:
     return (uniform * count).astype(jnp.int32)
 
 
-def accept(taken: Bool[Array, " population"], points: Points, fitness: Fitness, state: Any) -> Any:
-    """Move the agents whose proposal is ``taken``, and leave the others."""
+def accept(
+    taken: Bool[Array, " population"], points: Points | Point, fitness: Fitness | Scalar, state: Any
+) -> Any:
+    """Move the agents whose proposal is ``taken``, and leave the others, for ``Swarm.select``.
+
+    Args:
+        taken: Whether each agent moves. ``fitness < state.fitness`` keeps only improvements.
+        points: Each agent's proposal, or one point for all of them.
+        fitness: The cost of those points.
+        state: The optimizer's state, whose ``population`` and ``fitness`` are replaced.
+
+    >>> from evosax.algorithms.population_based.base import State
+    >>> state = State(
+    ...     population=jnp.zeros((2, 1)), fitness=jnp.array([3.0, 3.0]),
+    ...     best_solution=jnp.zeros(1), best_fitness=3.0, generation_counter=0,
+    ... )
+    >>> fitness = jnp.array([1.0, 5.0])
+    >>> accept(fitness < state.fitness, jnp.ones((2, 1)), fitness, state).population.tolist()
+    [[1.0], [0.0]]
+    """
     return state.replace(
         population=jnp.where(taken[:, None], points, state.population),
         fitness=jnp.where(taken, fitness, state.fitness),

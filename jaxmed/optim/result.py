@@ -12,7 +12,13 @@ from jaxmed.optim.base import Point, Scalar
 
 
 class Result(NamedTuple):
-    """``history`` is the best fitness so far, after each generation."""
+    """What ``minimize`` found.
+
+    Attributes:
+        best_solution: The best solution that was scored, shaped like the bounds.
+        best_fitness: The function's value there.
+        history: The best value so far, after each generation.
+    """
 
     best_solution: Any
     best_fitness: Scalar

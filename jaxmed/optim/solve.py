@@ -14,7 +14,7 @@ from jaxmed.errors import JaxmedError
 from jaxmed.optim.ask_tell import AskTell
 from jaxmed.optim.base import Fitness, Point, Points, Scalar
 from jaxmed.optim.box import flatten_box
-from jaxmed.optim.driver import Driver, Keys, Run, generation_keys
+from jaxmed.optim.driver import Driver, GenerationKeys, SearchState, generation_keys
 from jaxmed.optim.registry import Algorithm
 from jaxmed.optim.result import Result, conclude, present
 
@@ -35,17 +35,26 @@ def minimize(
 ) -> Result:
     """Minimise ``f`` between ``lower`` and ``upper``, in ``population × generations`` calls.
 
-    ``minimize`` works under ``jax.jit`` and ``jax.vmap``. A NaN or infinite value never wins.
+    No gradient is needed. ``minimize`` works under ``jax.jit`` and ``jax.vmap``. A NaN or infinite
+    value never wins.
 
     Args:
-        f: Takes one solution, shaped like the bounds (arrays or pytrees), and returns a number.
+        f: Takes one solution, shaped like the bounds, and returns a number.
+        lower: The least value of each variable, as an array or a pytree of arrays.
+        upper: The greatest values, which broadcast against ``lower``.
         optimizer: A name from ``OPTIMIZERS``, or any single-population evosax class.
+        population: How many solutions are scored in each generation.
+        generations: How many generations are scored. The random first one counts.
+        key: The JAX key that all of the search's random numbers follow from.
         params: Values for the optimizer's own parameters, by name. They may be traced.
         jit: False calls ``f`` from Python, on NumPy arrays, so that it may do anything.
 
+    Returns:
+        The best solution, its value, and the best value so far after each generation.
+
     >>> result = minimize(lambda x: jnp.sum((x - 1) ** 2), [-5, -5], [5, 5], key=jax.random.key(0))
-    >>> bool(result.best_fitness < 1e-3)
-    True
+    >>> result.best_solution.round(1).tolist()
+    [1.0, 1.0]
     """
     if isinstance(key, int):
         raise JaxmedError(f"key must be a JAX key, such as jax.random.key({key})")
@@ -87,10 +96,10 @@ def evolve(
 ) -> Result:
     """Run a whole search as one loop, on a function that scores a whole population."""
 
-    def step(run: Run, keys: Keys) -> tuple[Run, Scalar]:
-        run = driver.ask(keys, run)
-        run = driver.tell(keys, run, score(run.points))
-        return run, run.best_fitness
+    def step(search: SearchState, keys: GenerationKeys) -> tuple[SearchState, Scalar]:
+        search = driver.ask(keys, search)
+        search = driver.tell(keys, search, score(search.points))
+        return search, search.best_fitness
 
     keys = jax.vmap(generation_keys, (None, 0))(key, jnp.arange(generations))
     first = driver.scatter(keys[0])
@@ -101,7 +110,11 @@ def evolve(
 
 @functools.cache
 def rehearse(kind: Any, population: int) -> bool:
-    """Trace a search, to raise now what would fail later. Return whether it calls LAPACK."""
+    """Trace a search without running it, so that an optimizer that JAX cannot trace fails early.
+
+    Returns:
+        Whether the optimizer calls LAPACK, which is unsafe in several threads at once.
+    """
     driver = Driver.create(kind, -jnp.ones(2), jnp.ones(2), population, 2)
     search = functools.partial(evolve, driver, lambda points: points[:, 0], 2)
     try:

@@ -25,7 +25,21 @@ class Params(base.Params):
 
 
 class WOA(Swarm):
-    """Whale optimization."""
+    """Whale optimization: each whale encircles the best point or a random whale, or spirals in.
+
+    Give it to ``minimize`` as ``"woa"``, or drive it yourself, like any evosax algorithm:
+
+    >>> import jax
+    >>> woa = WOA(population_size=8, solution=jnp.zeros(2))
+    >>> params = woa.default_params.replace(lower=-5.0, upper=5.0, generations=20)
+    >>> keys = jax.random.split(jax.random.key(0), 4)
+    >>> points = jax.random.uniform(keys[0], (8, 2), minval=-5, maxval=5)
+    >>> state = woa.init(keys[1], points, (points**2).sum(axis=1), params)
+    >>> points, state = woa.ask(keys[2], state, params)
+    >>> state, _ = woa.tell(keys[3], points, (points**2).sum(axis=1), state, params)
+    >>> woa.get_best_solution(state).shape
+    (2,)
+    """
 
     defaults = Params()
 
@@ -36,6 +50,7 @@ class WOA(Swarm):
 def hunt(
     uniform: Float[Array, "5 population 1"], state: State, spent: Scalar, growth: ArrayLike
 ) -> Points:
+    """Return each whale's next point. ``spent`` is the share of the budget that is used up."""
     whales, best = state.population, state.best_solution
     p, u_reach, u_weight, u_turn, u_other = uniform
     reach = 2 * (1 - spent) * (2 * u_reach - 1)

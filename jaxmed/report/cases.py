@@ -42,6 +42,7 @@ class ExplainedCase(NamedTuple):
 
 
 def save_cases(cases: Sequence[ExplainedCase], lead: str, file: Path) -> None:
+    """Write the page to ``file``. ``lead`` is its first paragraph."""
     save_page("cases", file, cases=cases, lead=lead)
 
 

@@ -29,6 +29,7 @@ class Chart(NamedTuple):
 
 
 def as_svg(draw: Callable[..., None], *arguments: Any) -> str:
+    """Call ``draw(figure, *arguments)`` on a new Matplotlib figure, and return it as SVG."""
     import matplotlib as mpl
     from matplotlib.figure import Figure
 

@@ -13,6 +13,7 @@ def page_start(kind: str) -> str:
 
 
 def save_page(kind: str, file: Path, **content: Any) -> None:
+    """Fill in ``templates/<kind>.html`` with ``content``, and write it to ``file``."""
     import jinja2
 
     templates = jinja2.Environment(

@@ -105,10 +105,10 @@ def capped() -> Iterator[None]:
 def _trim() -> None:
     """Remove what was used longest ago. Another run that has mapped a shard goes on reading it."""
     text, entries = os.environ.get("JAXMED_CACHE_GB") or GIGABYTES, []
-    room = math.nan
+    bytes_left = math.nan
     with suppress(ValueError):
-        room = float(text) * 1e9
-    if not room >= 0:
+        bytes_left = float(text) * 1e9
+    if not bytes_left >= 0:
         raise JaxmedError(f"JAXMED_CACHE_GB must be a number of gigabytes, not {text!r}")
     for pattern in ("arrays/*/*.npy", "programs/*-cache"):
         for file in cache_folder().glob(pattern):
@@ -116,7 +116,7 @@ def _trim() -> None:
                 used = keys if (keys := file.with_suffix(".keys")).exists() else file
                 entries.append((used.stat().st_mtime, file.stat().st_size, file))
     for _, size, file in sorted(entries, reverse=True):
-        if (room := room - size) < 0:
+        if (bytes_left := bytes_left - size) < 0:
             _remove(file)
 
 

@@ -49,7 +49,7 @@ def find_copies(
     return connect(len(digests), np.concatenate([identical, links[np.fromiter(confirmed, bool)]]))
 
 
-def find_known(known: Squares, thumbnails: Sequence[np.ndarray]) -> Bool[np.ndarray, " image"]:
+def find_known(known: Squares, thumbnails: Sequence[np.ndarray]) -> Bool[np.ndarray, " thumbnail"]:
     """Say which images are copies of others that only thumbnails are left of.
 
     Step 3 needs both images, so this errs towards calling one a copy.
@@ -168,7 +168,9 @@ def _leaves(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     return leaves
 
 
-def _strongest_links(count: int, pairs: Pairs, scores: np.ndarray) -> Pairs:
+def _strongest_links(
+    count: int, pairs: Pairs, scores: Float[np.ndarray, " pair"]
+) -> Int[np.ndarray, "link 2"]:
     """Return as few of the pairs as connect the same images."""
     from scipy.sparse import coo_array, csgraph
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxmed.data.formats.dicom_display import Display
+from jaxmed.data.formats.dicom_display import Presentation
 from jaxmed.data.formats.dicom_storage import Storage, read_header
-from jaxmed.data.formats.pixels import Pixels, check_size
+from jaxmed.data.formats.pixels import DecodedImage, check_size
 from jaxmed.data.record import Stored
 
 SUFFIXES = frozenset({".dcm", ".dicom", ".ima"})
@@ -29,7 +29,7 @@ class Frame(Stored):
     file: Path
     index: int | None
     storage: Storage = field(compare=False, repr=False)
-    display: Display = field(compare=False, repr=False)
+    display: Presentation = field(compare=False, repr=False)
 
     @property
     def suffix(self) -> str:
@@ -38,7 +38,7 @@ class Frame(Stored):
     def __str__(self) -> str:
         return f"{self.file}{self.suffix}"
 
-    def decode(self) -> Pixels:
+    def decode(self) -> DecodedImage:
         index = self.index or 0
         frame = read_contents(self.file).frames[index] if self.storage.is_stale else self
         return frame.display.apply(frame.storage.read(index))
@@ -80,7 +80,7 @@ def read_contents(file: Path) -> Contents:
     storage = Storage.of(file, header, element)
     frames = [
         Frame(file, index if count > 1 else None, storage, display)
-        for index, display in enumerate(Display.of_frames(header, max(count, 1)))
+        for index, display in enumerate(Presentation.of_frames(header, max(count, 1)))
     ]
     patient = str(header.get("PatientID") or "").strip() or header.get("StudyInstanceUID")
     is_localiser = any(word in description for word in ("localizer", "localiser", "scout"))

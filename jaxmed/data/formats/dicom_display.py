@@ -12,7 +12,13 @@ import numpy as np
 from PIL import Image
 
 from jaxmed.data.formats.levels import Levels
-from jaxmed.data.formats.pixels import Pixels, Scan, from_unit_range, invert, with_square_pixels
+from jaxmed.data.formats.pixels import (
+    DecodedImage,
+    Scan,
+    from_unit_range,
+    invert,
+    with_square_pixels,
+)
 
 # X-Ray Angiographic, X-Ray Radiofluoroscopic and the retired X-Ray Angiographic Bi-Plane.
 FLUOROSCOPY = {f"1.2.840.10008.5.1.4.1.1.12.{number}" for number in (1, 2, 3)}
@@ -50,7 +56,7 @@ class Window(NamedTuple):
         return (values - centre) / width + 0.5 if width else 1.0 * (values > centre)
 
 
-class Table(NamedTuple):
+class LookupTable(NamedTuple):
     """A lookup table whose entries, divided by ``unit``, are for the values from ``first`` on.
 
     pydicom's own functions wrap around in a long table of 8-bit entries, and refuse some depths.
@@ -61,7 +67,7 @@ class Table(NamedTuple):
     unit: int
 
     @classmethod
-    def of(cls, item: Any, header: Any, *, to_greys: bool) -> "Table":
+    def of(cls, item: Any, header: Any, *, to_greys: bool) -> "LookupTable":
         (count, first, bits), data = item.LUTDescriptor, item.LUTData
         if isinstance(data, bytes):
             word = "<u2" if header.file_meta.TransferSyntaxUID.is_little_endian else ">u2"
@@ -77,7 +83,7 @@ class Table(NamedTuple):
         return self.entries.take(values.astype(int) - self.first, axis=0, mode="clip")
 
 
-class Display(NamedTuple):
+class Presentation(NamedTuple):
     """What a header says about showing one frame.
 
     Attributes:
@@ -92,14 +98,14 @@ class Display(NamedTuple):
 
     stored_range: tuple[int, int]
     aspect: float
-    palette: Table | None
-    modality: Rescale | Table | None
-    window: Window | Table | None
+    palette: LookupTable | None
+    modality: Rescale | LookupTable | None
+    window: Window | LookupTable | None
     is_negative: bool
     padding: Sequence[float]
 
     @classmethod
-    def of_frames(cls, header: Any, count: int) -> list["Display"]:
+    def of_frames(cls, header: Any, count: int) -> list["Presentation"]:
         """Each setting is the frame's own, or one that all frames share, or else the file's."""
         own = header.get("PerFrameFunctionalGroupsSequence") or []
         shared = header.get("SharedFunctionalGroupsSequence") or []
@@ -110,7 +116,7 @@ class Display(NamedTuple):
             or header.get("PresentationLUTShape") == "INVERSE"
         )
 
-        def display(*groups: Any) -> Display:
+        def display(*groups: Any) -> Presentation:
             def macro(name: str) -> Any:
                 return next((group.get(name)[0] for group in groups if group.get(name)), header)
 
@@ -123,7 +129,7 @@ class Display(NamedTuple):
         displays = [display(groups, *shared) for groups in own[:count]]
         return displays + [display(*shared)] * (count - len(displays))
 
-    def apply(self, stored: np.ndarray) -> Pixels:
+    def apply(self, stored: np.ndarray) -> DecodedImage:
         if self.palette:
             picture = Image.fromarray(self.palette.look_up(stored))
         elif stored.ndim == 3:
@@ -185,7 +191,7 @@ def _padding(header: Any) -> list[float]:
     return []
 
 
-def _palette(header: Any) -> Table | None:
+def _palette(header: Any) -> LookupTable | None:
     from pydicom.pixels import apply_color_lut
 
     if header.PhotometricInterpretation != "PALETTE COLOR":
@@ -193,7 +199,7 @@ def _palette(header: Any) -> Table | None:
     count, first, _ = header.RedPaletteColorLookupTableDescriptor
     colours = apply_color_lut(first + np.arange(count or 2**16), header)[:, :3]
     is_wide = colours.max() > 255  # Some writers leave 8-bit colours in 16-bit entries.
-    return Table(first, (colours >> 8 if is_wide else colours).astype(np.uint8), 1)
+    return LookupTable(first, (colours >> 8 if is_wide else colours).astype(np.uint8), 1)
 
 
 def _aspect(*places: Any) -> float:
@@ -205,7 +211,7 @@ def _aspect(*places: Any) -> float:
     return 1
 
 
-def _modality(settings: Any, header: Any) -> Rescale | Table | None:
+def _modality(settings: Any, header: Any) -> Rescale | LookupTable | None:
     """In XA and XRF the Modality LUT leads back to X-ray intensity, and is not for display.
 
     See C.8.7.1.1.2. Where the stored values are linear in intensity, it has its usual meaning.
@@ -217,14 +223,14 @@ def _modality(settings: Any, header: Any) -> Rescale | Table | None:
     if is_fluoroscopy and header.get("PixelIntensityRelationship") != "LIN":
         return None
     if tables:
-        return Table.of(tables[0], header, to_greys=False)
+        return LookupTable.of(tables[0], header, to_greys=False)
     slope, intercept = settings.get("RescaleSlope"), settings.get("RescaleIntercept")
     if {slope, intercept} & {None, ""} or (slope, intercept) == (1, 0):
         return None
     return Rescale(float(slope), float(intercept))
 
 
-def _window(settings: Any, header: Any) -> Window | Table | None:
+def _window(settings: Any, header: Any) -> Window | LookupTable | None:
     """Return the first window, or else the first VOI LUT."""
     values = [settings.get("WindowCenter"), settings.get("WindowWidth")]
     if None not in values and "" not in values:
@@ -232,4 +238,4 @@ def _window(settings: Any, header: Any) -> Window | Table | None:
         if width > 0:
             return Window(centre, width, settings.get("VOILUTFunction"))
     tables = settings.get("VOILUTSequence")
-    return Table.of(tables[0], header, to_greys=True) if tables else None
+    return LookupTable.of(tables[0], header, to_greys=True) if tables else None

@@ -10,7 +10,7 @@ from jaxtyping import Num
 WHITES = (1, 255 * 257, 255 * 256, 255 * 16, 255)
 DIMMEST = 1 / 16  # Fractions that stay below this are measurements in some small unit.
 
-Values = Num[np.ndarray, "height width *channel"]
+Intensities = Num[np.ndarray, "height width *channel"]
 
 
 class Levels(NamedTuple):
@@ -32,7 +32,7 @@ class Levels(NamedTuple):
     highlight: float = 0
 
     @classmethod
-    def of(cls, values: Values) -> "Levels":
+    def of(cls, values: Intensities) -> "Levels":
         extremes = float(values.min()), float(values.max())
         if not np.isfinite(extremes).all():
             raise ValueError("pixels that are not finite")
@@ -48,7 +48,7 @@ class Levels(NamedTuple):
         return next(iter(self.whites), None)
 
 
-def _without_outliers(values: Values, low: float, high: float) -> np.ndarray:
+def _without_outliers(values: Intensities, low: float, high: float) -> np.ndarray:
     """Drop hot and dead pixels: those more than twice its width outside the core range.
 
     The core range is what blocks of 2 × 2 pixels reach, which a lone pixel or line cannot widen.

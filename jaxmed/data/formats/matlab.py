@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxmed.data.formats.pixels import Pixels, check_size, from_array
+from jaxmed.data.formats.pixels import DecodedImage, check_size, from_array
 from jaxmed.data.record import Record, Stored
 
 TUMOURS = {1: "meningioma", 2: "glioma", 3: "pituitary"}
@@ -19,7 +19,7 @@ class Slice(Stored):
     def __str__(self) -> str:
         return str(self.file)
 
-    def decode(self) -> Pixels:
+    def decode(self) -> DecodedImage:
         import h5py
 
         with h5py.File(self.file, locking=False) as contents:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 
-from jaxmed.data.formats.pixels import Pixels, check_size, from_array, from_pillow, invert
+from jaxmed.data.formats.pixels import DecodedImage, check_size, from_array, from_pillow, invert
 from jaxmed.data.formats.unsupported import describe_content
 
 SUFFIXES = frozenset(
@@ -21,7 +21,7 @@ TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 REVERSED_AXES = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}
 
 
-def decode_picture(file: Path | bytes) -> tuple[Pixels, str]:
+def decode_picture(file: Path | bytes) -> tuple[DecodedImage, str]:
     """Return the image, and how it was stored: its format and Pillow's mode."""
     with file.open("rb") if isinstance(file, Path) else io.BytesIO(file) as stream:
         try:
@@ -44,7 +44,7 @@ def decode_picture(file: Path | bytes) -> tuple[Pixels, str]:
         return from_pillow(image), f"{image.format} {image.mode}"
 
 
-def _deep_png(stream: BinaryIO, header: Image.Image) -> Pixels:
+def _deep_png(stream: BinaryIO, header: Image.Image) -> DecodedImage:
     import imagecodecs
 
     orientation = header.getexif().get(ExifTags.Base.Orientation, 1)
@@ -52,7 +52,7 @@ def _deep_png(stream: BinaryIO, header: Image.Image) -> Pixels:
     return from_array(_upright(imagecodecs.png_decode(stream.read()), orientation))
 
 
-def _deep_tiff(stream: BinaryIO) -> Pixels:
+def _deep_tiff(stream: BinaryIO) -> DecodedImage:
     import tifffile
 
     _check_single(stream)

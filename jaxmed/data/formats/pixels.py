@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from PIL import ExifTags, Image, ImageOps
 
-from jaxmed.data.formats.levels import Levels, Values
+from jaxmed.data.formats.levels import Intensities, Levels
 
 MOST_PIXELS = 64_000_000
 
@@ -23,7 +23,7 @@ class Scan:
         aspect: A pixel's height divided by its width.
     """
 
-    values: Values
+    values: Intensities
     opacity: np.ndarray | None = None
     aspect: float = 1
 
@@ -38,10 +38,10 @@ class Scan:
         return with_square_pixels(from_unit_range(greys), self.aspect)
 
 
-Pixels = Image.Image | Scan  # The picture is 8-bit grey or RGB.
+DecodedImage = Image.Image | Scan  # The picture is 8-bit grey or RGB.
 
 
-def checksum(pixels: Pixels) -> int:
+def checksum(pixels: DecodedImage) -> int:
     """Return a number that changes with the pixels. It is quick, and no proof against forgery."""
     if isinstance(pixels, Image.Image):
         return zlib.crc32(pixels.tobytes(), pixels.width)
@@ -60,7 +60,7 @@ def from_unit_range(greys: np.ndarray) -> Image.Image:
     return Image.fromarray(np.rint(255 * np.clip(greys, 0, 1)).astype(np.uint8))
 
 
-def from_array(values: np.ndarray) -> Pixels:
+def from_array(values: np.ndarray) -> DecodedImage:
     """Read height × width, with a last axis for grey or RGB and then alpha if there is one."""
     if values.dtype.kind not in "biuf":
         raise ValueError(f"an array of {values.dtype}, not of numbers")
@@ -78,7 +78,7 @@ def from_array(values: np.ndarray) -> Pixels:
     return Scan(colours, alpha / (alpha.max() or 1) if alpha.size else None)
 
 
-def from_pillow(image: Image.Image) -> Pixels:
+def from_pillow(image: Image.Image) -> DecodedImage:
     """Turn an image upright, and lay any transparency over black."""
     check_size(*image.size)
     image.load()
@@ -91,7 +91,7 @@ def from_pillow(image: Image.Image) -> Pixels:
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def invert(negative: Values, top: float) -> Values:
+def invert(negative: Intensities, top: float) -> Intensities:
     """Return the positive of an image whose least value is white, and whose ``top`` is black.
 
     A widened 8-bit picture is mirrored within its own range, so that it stays one.

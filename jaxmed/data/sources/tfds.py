@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from jaxmed.data.formats.pictures import decode_picture
-from jaxmed.data.formats.pixels import Pixels, from_array
+from jaxmed.data.formats.pixels import DecodedImage, from_array
 from jaxmed.data.options import Options
 from jaxmed.data.record import Listing, Omission, Record, Stored, cause
 from jaxmed.data.sources.arrays import as_text
@@ -36,7 +36,7 @@ class Example(Stored):
     def __str__(self) -> str:
         return self.name
 
-    def decode(self) -> Pixels:
+    def decode(self) -> DecodedImage:
         with _READING:
             encoded = self.examples[self.index][self.feature]
         if self.is_float:  # TFDS keeps a float's four bytes as the four channels of a PNG.

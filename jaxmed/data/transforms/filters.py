@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 from jax import lax
+from jaxtyping import Array, Float
 
-from jaxmed.data.transforms.augment import Picture
+Planes = Float[Array, "height width *channel"]
 
 
-def smooth(image: Picture, taps: Sequence[float], dilation: int = 1) -> Picture:
+def smooth(image: Planes, taps: Sequence[float], dilation: int = 1) -> Planes:
     """Take a weighted mean along the rows and then the columns, mirrored at the edges."""
     reach = len(taps) // 2 * dilation
     for axis, side in enumerate(image.shape[:2]):

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Num, Shaped
 
 from jaxmed.data.transforms.augment import Picture
 from jaxmed.data.transforms.filters import smooth
@@ -39,24 +40,31 @@ def stretch_contrast(image: Picture, tail: float = 0.02) -> Picture:
     return jnp.where(high > low, jnp.interp(image, knots, values), image)
 
 
-def pad_to_square(image: Picture) -> Picture:
-    """Centre the image on black. A NumPy image stays on the host, where shapes cost nothing."""
+def pad_to_square(
+    image: Float[Array, "height width channel"] | Num[np.ndarray, "height width channel"],
+) -> Shaped[ArrayLike, "side side channel"]:
+    """Centre the image on black. A NumPy image stays on the host, where shapes cost nothing.
+
+    >>> pad_to_square(np.ones((1, 3, 1), int))[..., 0].tolist()
+    [[0, 0, 0], [1, 1, 1], [0, 0, 0]]
+    """
     margins = [max(image.shape[:2]) - side for side in image.shape[:2]]
     sides = [(margin // 2, margin - margin // 2) for margin in margins]
     return image.__array_namespace__().pad(image, [*sides, (0, 0)])
 
 
 def remove_mean(image: Picture) -> Picture:
+    """Subtract the mean over all pixels and channels."""
     return image - image.mean()
 
 
-STEPS: dict[str, Callable[..., Picture]] = {
+STEPS: dict[str, Callable[..., Any]] = {
     step.__name__: step
     for step in (min_max, gaussian_filter, stretch_contrast, pad_to_square, remove_mean, denoise)
 }
 
 
-def preprocess(image: Picture, steps: Steps) -> Picture:
+def preprocess(image: Picture, steps: Steps) -> Float[Array, "rows columns channel"]:
     """Apply ``STEPS`` in order, each by its name and with its arguments.
 
     >>> preprocess(jnp.array([[[0.25], [0.5]]]), {"min_max": {}, "remove_mean": {}}).tolist()

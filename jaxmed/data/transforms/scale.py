@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from jaxmed.data.formats.levels import DIMMEST, WHITES, Levels
-from jaxmed.data.formats.pixels import Pixels
+from jaxmed.data.formats.pixels import DecodedImage
 
 KNOTS = 33
 STRAIGHT_SHARE = 1 / 4  # Of the greys, for a straight window that covers gaps between the scans.
@@ -64,7 +64,7 @@ class Scale:
         own_share = max(LEAST_CONTRAST - float(contrast), 0)
         return cls(None, knots.tolist(), greys.tolist(), own_share)
 
-    def show(self, pixels: Pixels) -> Image.Image:
+    def show(self, pixels: DecodedImage) -> Image.Image:
         """Return 8-bit grey or RGB. The result depends on these pixels and this scale alone."""
         if isinstance(pixels, Image.Image):
             return pixels

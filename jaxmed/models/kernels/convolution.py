@@ -8,6 +8,7 @@ convolutions are traced in that way on any platform.
 """
 
 import jax
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxmed import hardware
@@ -34,7 +35,9 @@ def convolve(
     return correlate(x, kernel, (stride, stride), margins(kernel, padded))
 
 
-def depthwise(x: Maps, kernel: Float[Array, "size size 1 channel"], stride: int) -> Maps:
+def depthwise(
+    x: Maps, kernel: Float[Array | np.ndarray, "size size 1 channel"], stride: int
+) -> Maps:
     """Convolve each channel alone. Pads evenly, as PyTorch does."""
     if _uses_cpu_kernels():
         return cpu_convolution.depthwise(x, kernel, stride)

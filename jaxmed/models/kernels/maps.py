@@ -8,15 +8,19 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxmed import hardware
 
-Maps = Float[Array, "batch height width channel"]
+# A layer changes the size of its maps, so only the batch is held equal within a signature.
+Maps = Float[Array, "batch _height _width _channel"]
 Channels = Float[Array, " channel"]
 
 
-def weighted_sum(x: Maps, weights: Float[Array, " batch"]) -> Channels:
+def weighted_sum(
+    x: Float[Array, "batch height width channel"], weights: Float[Array, " batch"]
+) -> Channels:
     """Sum each channel over all places, with a weight for each example, in float32 or wider."""
     if not hardware.on_cpu():
         return (x * weights[:, None, None, None]).sum(axis=(0, 1, 2))
@@ -24,7 +28,9 @@ def weighted_sum(x: Maps, weights: Float[Array, " batch"]) -> Channels:
     return jnp.matmul(by_place, x.reshape(-1, x.shape[-1]))
 
 
-def everywhere(values: Channels, like: Maps) -> Maps:
+def everywhere(
+    values: Float[Array | np.ndarray, " channel"], like: Float[Array, "batch height width channel"]
+) -> Maps:
     """Give every place the same ``values``. The gradient of that is a sum over the places."""
     return _broadcast(values, like.shape).astype(like.dtype)
 
@@ -36,7 +42,7 @@ def _broadcast(values: Channels, shape: tuple[int, ...]) -> Maps:
 
 _broadcast.defvjp(
     lambda values, shape: (_broadcast(values, shape), None),
-    lambda shape, _, slope: (
-        weighted_sum(slope, jnp.ones(shape[0], jnp.float32)).astype(slope.dtype),
+    lambda shape, _, cotangent: (
+        weighted_sum(cotangent, jnp.ones(shape[0], jnp.float32)).astype(cotangent.dtype),
     ),
 )

@@ -53,9 +53,9 @@ def _window_max_forward(windows: Windows) -> tuple[Maps, Winners]:
     return top, winners.astype(jnp.int8)
 
 
-def _window_max_backward(winners: Winners, slope: Maps) -> tuple[Windows]:
+def _window_max_backward(winners: Winners, cotangent: Maps) -> tuple[Windows]:
     corners = jnp.arange(4, dtype=jnp.int8).reshape(2, 1, 2, 1)
-    return (jnp.where(winners[:, :, None, :, None] == corners, slope[:, :, None, :, None], 0),)
+    return (jnp.where(winners[:, :, None, :, None] == corners, cotangent[:, :, None, :, None], 0),)
 
 
 _window_max.defvjp(_window_max_forward, _window_max_backward)

@@ -1,16 +1,21 @@
 """Two ways to compute a convolution that work on every platform."""
 
 import functools
+from collections.abc import Callable
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
 from jaxmed.models.kernels.maps import Maps
 
-Kernel = Float[Array, "rows columns channel filter"]
+# A kernel is NumPy's while it is blank, before a checkpoint or a trace has replaced it.
+Kernel = Float[Array | np.ndarray, "rows columns channel filter"]
 
-correlate = functools.partial(lax.conv_general_dilated, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+correlate: Callable[..., Array] = functools.partial(
+    lax.conv_general_dilated, dimension_numbers=("NHWC", "HWIO", "NHWC")
+)
 
 
 def by_patches(x: Maps, kernel: Kernel, stride: int, padded: bool) -> Maps:
@@ -22,7 +27,9 @@ def by_patches(x: Maps, kernel: Kernel, stride: int, padded: bool) -> Maps:
     return project(x, kernel.reshape(x.shape[-1], -1))
 
 
-def project(x: Float[Array, "... inner"], matrix: Array) -> Float[Array, "... outer"]:
+def project(
+    x: Float[Array, "... inner"], matrix: Float[Array | np.ndarray, "inner outer"]
+) -> Float[Array, "... outer"]:
     return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], -1)
 
 

@@ -2,7 +2,7 @@
 
 A map is cut into tiles. A tile of 4 × 4 outputs takes 36 products for each channel and filter,
 where the direct sum takes 144, and these are plain matrix products. In float32 the two agree to
-about 3e-6. A kernel is *spread* to the size of a tile's inputs, once if it is frozen.
+about 3e-6. A kernel is transformed to the size of a tile's inputs, once if it is frozen.
 """
 
 import functools
@@ -18,8 +18,8 @@ from jaxtyping import Array, Float
 
 from jaxmed.models.kernels.maps import Maps
 
-Spread = Float[Array, "place channel filter"]
-Tiles = Float[Array, "place tile channel"]
+TransformedKernel = Float[Array, "place channel filter"]
+Tiles = Float[Array, "place tiles channel"]
 
 # A larger map goes through in bands, which stay in cache.
 LARGE_NUMBERS, BAND_NUMBERS = 3_500_000, 250_000
@@ -46,18 +46,18 @@ def transforms(tile: int) -> Transforms:
     return Transforms((interpolate / unit).round(9), evaluate(3) * unit, evaluate(tile).T)
 
 
-def spread(kernel: Any, tile: int = 4) -> Spread:
+def transform_kernel(kernel: Any, tile: int = 4) -> Any:
     """Take a kernel of NumPy's or of JAX's, and return the same kind."""
     flat = kernel.swapaxes(0, 1).reshape(9, -1)
-    return (_spreader(tile) @ flat).reshape(-1, *kernel.shape[2:])
+    return (_kernel_matrix(tile) @ flat).reshape(-1, *kernel.shape[2:])
 
 
-def tile_side(kernel: Spread) -> int:
+def tile_side(kernel: TransformedKernel) -> int:
     return math.isqrt(len(kernel)) - 2
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def convolve(x: Maps, kernel: Spread, margin: int) -> Maps:
+def convolve(x: Maps, kernel: TransformedKernel, margin: int) -> Maps:
     tile = tile_side(kernel)
     height, width = (side + 2 * margin - 2 for side in x.shape[1:3])
     rows = -(-height // tile)
@@ -66,7 +66,7 @@ def convolve(x: Maps, kernel: Spread, margin: int) -> Maps:
     bands = max(n for n in range(1, most + 1) if rows % n == 0)
     x = _padded(x, margin, tile)
 
-    def band(number: Array | int) -> Maps:
+    def band(number: Array | int) -> Float[Array, "batch row tile column tile filter"]:
         part = lax.dynamic_slice_in_dim(x, number * rows // bands, rows // bands + 1, axis=1)
         return _outputs(_inputs(part) @ kernel, (len(x), rows // bands, x.shape[3] - 1))
 
@@ -74,22 +74,23 @@ def convolve(x: Maps, kernel: Spread, margin: int) -> Maps:
     return y.reshape(len(x), rows * tile, -1, kernel.shape[-1])[:, :height, :width]
 
 
-def kernel_slope(x: Maps, slope: Maps, margin: int, tile: int = 4) -> Array:
+def kernel_gradient(x: Maps, cotangent: Maps, margin: int, tile: int = 4) -> Array:
     """Return the gradient of the 3 × 3 kernel, given that of the outputs."""
     x = _padded(x, margin, tile)
     _, rows, _, columns, _, _ = x.shape
-    missing = (0, (rows - 1) * tile - slope.shape[1]), (0, (columns - 1) * tile - slope.shape[2])
-    slope = jnp.pad(slope, [(0, 0), *missing, (0, 0)])
-    slope = lax.optimization_barrier(slope).reshape(len(x), rows - 1, tile, columns - 1, tile, -1)
+    _, height, width, _ = cotangent.shape
+    missing = (0, (rows - 1) * tile - height), (0, (columns - 1) * tile - width)
+    cotangent = lax.optimization_barrier(jnp.pad(cotangent, [(0, 0), *missing, (0, 0)]))
+    cotangent = cotangent.reshape(len(x), rows - 1, tile, columns - 1, tile, -1)
     back = transforms(tile).output.T
-    half = _mix(back, jnp.unstack(slope, axis=2))
-    tiles = _mix(back, jnp.unstack(half, axis=4)).reshape((tile + 2) ** 2, -1, slope.shape[-1])
+    half = _mix(back, jnp.unstack(cotangent, axis=2))
+    tiles = _mix(back, jnp.unstack(half, axis=4)).reshape((tile + 2) ** 2, -1, cotangent.shape[-1])
     products = _inputs(x).mT @ tiles
-    taps = _spreader(tile).T @ products.reshape(len(products), -1)
+    taps = _kernel_matrix(tile).T @ products.reshape(len(products), -1)
     return taps.reshape(3, 3, *products.shape[1:]).swapaxes(0, 1)
 
 
-def _spreader(tile: int) -> np.ndarray:
+def _kernel_matrix(tile: int) -> np.ndarray:
     return np.kron(*[transforms(tile).kernel] * 2).astype(np.float32)
 
 

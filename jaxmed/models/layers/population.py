@@ -28,14 +28,14 @@ class Setting(nnx.Variable):
 
 def fan_in_uniform(key: PRNGKeyArray, shape: Sequence[int]) -> Float[Array, "..."]:
     """Draw a kernel with variance 1 / fan-in. Every axis but the last counts as input."""
-    spread = 2 * draws.weights_uniform(key, tuple(shape)) - 1
-    return jnp.asarray(spread * math.sqrt(3 / math.prod(shape[:-1])))
+    signed = 2 * draws.weights_uniform(key, tuple(shape)) - 1
+    return jnp.asarray(signed * math.sqrt(3 / math.prod(shape[:-1])))
 
 
 def he_normal(key: PRNGKeyArray, shape: Sequence[int]) -> Float[Array, "..."]:
     """Draw a normal kernel with variance 2 / fan-in (He et al. 2015)."""
-    spread = 2 * draws.weights_uniform(key, tuple(shape)) - 1
-    return jax.lax.erf_inv(spread) * math.sqrt(4 / math.prod(shape[:-1]))
+    signed = 2 * draws.weights_uniform(key, tuple(shape)) - 1
+    return jax.lax.erf_inv(signed) * math.sqrt(4 / math.prod(shape[:-1]))
 
 
 def uniform_each(

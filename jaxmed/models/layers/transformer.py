@@ -38,7 +38,7 @@ class EncoderBlock(nnx.Module):
         self.ls2 = nnx.Param(np.ones(width, np.float32)) if scaled else None
         self.heads, self.activation = heads, activation
 
-    def __call__(self, x: Tokens, wanted: int | None = None) -> Tokens:
+    def __call__(self, x: Tokens, wanted: int | None = None) -> Float[Array, "batch wanted width"]:
         """Return only the first ``wanted`` tokens, if given. They still attend to all."""
         batch, tokens, _ = x.shape
         normed = self.norm1(x) if wanted is None else mark(self.norm1(x))

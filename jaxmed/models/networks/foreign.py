@@ -22,9 +22,14 @@ _draws: ContextVar[tuple[ExampleKeys, Iterator[int]]] = ContextVar("draws")
 
 
 def dropout(x: Array, rate: ArrayLike) -> Array:
-    """Dropout for a module that ``tune`` trains. Unlike Flax's, its rate may be searched freely.
+    """Dropout for a module that ``jaxmed.tune`` trains. Unlike Flax's, its rate may be traced.
 
-    It needs no key and no flag, and does nothing outside a training step.
+    So candidates that differ only in their rate share one compiled program. It needs no key and no
+    flag: within a training step it zeroes the share ``rate`` of ``x``, whose first axis is the
+    batch, and scales up the rest. Anywhere else it does nothing.
+
+    >>> dropout(jnp.ones((1, 3)), rate=0.5).tolist()
+    [[1.0, 1.0, 1.0]]
     """
     keys, calls = _draws.get((None, itertools.count()))
     return Dropout(rate)(x, keys, stream=next(calls))

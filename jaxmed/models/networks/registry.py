@@ -7,6 +7,7 @@ from flax import nnx
 
 from jaxmed.models.layers.population import ACTIVATIONS
 from jaxmed.models.networks.attention_head import AttentionHead
+from jaxmed.models.networks.densenet_bc import DenseNetBC
 from jaxmed.models.networks.dpcnn import DPCNN
 from jaxmed.models.networks.fine_tuned import FineTuned
 from jaxmed.models.networks.head import DenseHead
@@ -14,7 +15,6 @@ from jaxmed.models.networks.lvm import LVM
 from jaxmed.models.networks.mgwo_cnn import MGWOCNN
 from jaxmed.models.networks.unet import UNet, UNetDenseNet
 from jaxmed.models.networks.vitnet import ViTNet
-from jaxmed.models.trunks.densenet import DenseNetBC
 from jaxmed.models.trunks.pretrained import Trunk
 from jaxmed.models.weights import Weights, get_weights
 
@@ -45,6 +45,11 @@ class Network:
         standardised: Whether its inputs are standardised. Pretrained layers take theirs raw.
         divide: Takes a trunk apart, in place, into what stays frozen and the network's own
             starting weights.
+
+    >>> network = Network(DenseHead, widths=("units",))
+    >>> head = network.module((20,), 3, units=8, rngs=nnx.Rngs(0))
+    >>> head.hidden.kernel.shape
+    (20, 8)
     """
 
     module: Callable[..., nnx.Module]

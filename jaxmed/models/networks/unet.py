@@ -13,7 +13,7 @@ from jaxmed.models.kernels.pooling import max_pool
 from jaxmed.models.layers.frozen import Conv
 from jaxmed.models.layers.norms import BatchMask
 from jaxmed.models.layers.population import ExampleKeys, Logits, Setting, check_side, uniform_each
-from jaxmed.models.trunks.densenet import DenseNetBC
+from jaxmed.models.networks.densenet_bc import DenseNetBC
 
 
 class UNetEncoder(nnx.Module):

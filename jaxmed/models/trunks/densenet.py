@@ -1,17 +1,16 @@
-"""DenseNets (Huang et al. 2017): the pretrained DenseNet121, and a DenseNet-BC of any size."""
+"""Dense blocks, and the pretrained DenseNet121 that is made of them (Huang et al. 2017)."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 from jaxmed.models.kernels.maps import Maps
 from jaxmed.models.kernels.pooling import mean_pool, overlapping_pool
-from jaxmed.models.layers.frozen import Conv, Linear
-from jaxmed.models.layers.norms import BatchMask, BatchNorm, FrozenNorm, training_rows
-from jaxmed.models.layers.population import Dropout, ExampleKeys, Logits, check_side
+from jaxmed.models.layers.frozen import Conv
+from jaxmed.models.layers.norms import BatchMask, FrozenNorm
 from jaxmed.models.saliency import mark
 
 Norm = type[FrozenNorm]
@@ -67,35 +66,6 @@ class DenseNet121(DenseBlocks):
 
     def _stem(self, x: Maps) -> Maps:
         return overlapping_pool(nnx.relu(self.norm0(self.conv0(x))), margin=1)
-
-
-class DenseNetBC(DenseBlocks):
-    """A classifier that trains from scratch. ``units`` are its hidden dense layers."""
-
-    def __init__(
-        self,
-        shape: Sequence[int],
-        classes: int,
-        *,
-        depths: Sequence[int] = (6, 6, 6),
-        growth: int = 12,
-        units: Sequence[int] = (),
-        dropout: ArrayLike = 0.2,
-        rngs: nnx.Rngs,
-    ) -> None:
-        check_side(f"a DenseNet of {len(depths)} blocks", shape, 2 ** (len(depths) - 1))
-        self.stem = Conv(shape[-1], 2 * growth, size=3, rngs=rngs)
-        super().__init__(depths, growth, BatchNorm, rngs=rngs)
-        widths = itertools.pairwise([self.width, *units, classes])
-        self.dense = nnx.List([Linear(*pair, rngs=rngs) for pair in widths])
-        self.dropout = Dropout(dropout)
-
-    def __call__(self, x: Maps, keys: ExampleKeys = None, real: BatchMask = None) -> Logits:
-        x = self.features(self.stem(x), training_rows(keys, real))
-        *hidden, output = self.dense
-        for layer in hidden:
-            x = nnx.relu(layer(x))
-        return output(self.dropout(x, keys))
 
 
 class DenseLayer(nnx.Module):

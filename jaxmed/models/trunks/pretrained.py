@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 from safetensors import SafetensorError, safe_open
 
 from jaxmed.errors import JaxmedError, listing, lookup
@@ -40,7 +40,16 @@ class DownloadError(JaxmedError):
 class Checkpoint:
     """Where a trunk's weights come from and which input they expect.
 
-    ``rename`` turns the dotted path of one of our weights into its name in the checkpoint.
+    Attributes:
+        architecture: Builds the module. Given ``rngs=None``, it leaves the weights blank.
+        repository: The repository on Hugging Face that holds ``model.safetensors``.
+        rename: Turns the dotted path of one of our weights into its name in the checkpoint.
+        image_size: The side, in pixels, that it was trained at.
+        least_size: The smallest side that it can take.
+        mean: What is subtracted from RGB in [0, 1], which is then divided by ``std``.
+
+    >>> TRUNKS["inceptionv3"].repository, TRUNKS["inceptionv3"].image_size
+    ('timm/inception_v3.tv_in1k', 299)
     """
 
     architecture: Callable[..., nnx.Module]
@@ -95,26 +104,39 @@ class Trunk(nnx.Module):
         self.body: Any = checkpoint.architecture(rngs=rngs)
         self.name, self.mean, self.std = name, checkpoint.mean, checkpoint.std
 
-    def __call__(self, images: Maps) -> Float[Array, "batch feature"]:
+    def __call__(
+        self, images: Float[ArrayLike, "batch height width 3"]
+    ) -> Float[Array, "batch ... feature"]:
         return self.body(self._normalise(images))
 
-    def read(self, images: Maps) -> dict[str, Array]:
+    def read(self, images: Float[ArrayLike, "batch height width 3"]) -> dict[str, Array]:
         """Return the readings of its middle layers: see ``read_levels``."""
         if not hasattr(self.body, "levels"):
             raise JaxmedError(f"{self.name} has no middle layers to read")
         return read_levels(self.body.levels(self._normalise(images)))
 
-    def _normalise(self, images: Maps) -> Maps:
+    def _normalise(self, images: Float[ArrayLike, "batch height width 3"]) -> Maps:
+        images = jnp.asarray(images)
         check_side(self.name, images.shape[1:], TRUNKS[self.name].least_size)
         mean, std = (jnp.asarray(values, images.dtype) for values in (self.mean, self.std))
         return (images - mean) / std
 
 
 def load_trunk(name: str, folder: str | Path | None = None) -> Trunk:
-    """Return the trunk ``name`` with its pretrained weights.
+    """Return a network that was pretrained on ImageNet or the like, without its classifier.
 
-    They come from Hugging Face, or from ``folder/<name>/model.safetensors``. A missing, surplus
-    or misshapen tensor is an error.
+    Args:
+        name: A key of ``TRUNKS``.
+        folder: Where to find ``<name>/model.safetensors``. By default the weights are downloaded
+            from Hugging Face, once.
+
+    Raises:
+        JaxmedError: If the weights cannot be had, or a tensor is missing, surplus or misshapen.
+
+    >>> trunk = load_trunk("resnet18")
+    >>> images = np.zeros((2, 32, 32, 3), "float32")  # RGB in [0, 1].
+    >>> nnx.jit(Trunk.__call__)(trunk, images).shape
+    (2, 512)
     """
     checkpoint = lookup(TRUNKS, name, "trunk")
     file = _download(name) if folder is None else Path(folder, name, WEIGHTS_FILE)

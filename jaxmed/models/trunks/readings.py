@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 from jaxmed.models.saliency import mark
 
 
-def read_levels(levels: Sequence[Float[Array, "batch ... channel"]]) -> dict[str, Array]:
+def read_levels(levels: Sequence[Float[Array, "batch ... _channel"]]) -> dict[str, Array]:
     """Return ``levels``, one vector that sums them all up, and for tokens also ``patches``.
 
     ``patches`` joins the last two levels' tokens, which must be standardised. They are large, so

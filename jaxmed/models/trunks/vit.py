@@ -46,7 +46,7 @@ class ViT(nnx.Module):
         )
         self.norm, self.width, self.grid = LayerNorm(width), width, grid
 
-    def __call__(self, x: Maps) -> Float[Array, "batch width"]:
+    def __call__(self, x: Maps) -> Float[Array, "batch feature"]:
         x, (*blocks, last) = self._tokens(x), self.blocks
         for block in blocks:
             x = block(x)
