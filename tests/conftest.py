@@ -1,19 +1,63 @@
+# ruff: noqa: E402 (jaxmed is imported once the hook that checks its axes is in place)
+
 import csv
 import gc
+import inspect
+import json
 import os
+import typing
 from dataclasses import replace
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import jax
+import jaxtyping
 import numpy as np
 import pytest
+from beartype import beartype
+from jaxtyping import AbstractArray, jaxtyped
+from jaxtyping._import_hook import _JaxtypingLoader as HookLoader
+
+# In these, an annotation such as Float[Array, "batch class"] is checked at every call.
+CHECKED = ["data", "draws", "ensemble", "evaluation", "experiments", "models", "optim", "report"]
+
+
+def has_axes(hint):
+    if isinstance(hint, type) and issubclass(hint, AbstractArray):
+        return True
+    return any(map(has_axes, typing.get_args(hint)))
+
+
+def check_arrays(function):
+    """Have beartype check the arrays alone. The other types are mypy's to check."""
+    hints = function.__annotations__.items()
+    function.__annotations__ = {name: hint for name, hint in hints if has_axes(hint)}
+    return beartype(function)
+
+
+def check_axes(definition):
+    """Leave classes alone, since JAX rebuilds pytrees around leaves that have further axes."""
+    if inspect.isfunction(definition) and any(map(has_axes, definition.__annotations__.values())):
+        return jaxtyped(definition, typechecker=check_arrays)
+    return definition
+
+
+# The hook puts jaxtyping.jaxtyped on every function, though most have no axes to check.
+jaxtyping.jaxtyped = lambda typechecker: check_axes
+# While a checked module loads, the hook renames the bytecode of every import, in any library or
+# thread, which then compiles again. Ours leaves that alone, and reads and writes none of its own.
+HookLoader.exec_module = SourceFileLoader.exec_module
+HookLoader.get_code = lambda self, _: self.source_to_code(self.get_data(self.path), self.path)
+jaxtyping.install_import_hook([f"jaxmed.{name}" for name in CHECKED], typechecker=None)
 
 import jaxmed
 from jaxmed import hardware
 from jaxmed.data import write_phantoms
+from jaxmed.evaluation import call_curves, curves, score, score_call
 from jaxmed.models import NETWORKS
 from jaxmed.pipeline.settings import Settings
 from jaxmed.recipes.woaenet import woaenet
+from jaxmed.report import Results, read_csv
 from jaxmed.search import Choice, Integer, Search
 from jaxmed.training import Stage
 
@@ -26,6 +70,14 @@ jax.config.update("jax_disable_most_optimizations", True)
 # On a GPU, the tests compare true float32 results, and their processes share the card.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 jax.config.update("jax_default_matmul_precision", None if hardware.on_cpu() else "highest")
+
+
+@pytest.fixture
+def unchecked_axes():
+    """Let a wrong array through, as a user's would be, to meet jaxmed's own message."""
+    jaxtyping.config.update("jaxtyping_disable", True)
+    yield
+    jaxtyping.config.update("jaxtyping_disable", False)
 
 
 @pytest.fixture
@@ -53,6 +105,85 @@ def read_rows():
 def probabilities():
     """A function from the rows of predictions to their ``p_`` columns, as a matrix."""
     return lambda rows: np.array([[float(r[k]) for k in r if k.startswith("p_")] for r in rows])
+
+
+@pytest.fixture(scope="session")
+def calibrated():
+    """A function that returns labels, and the probabilities that they were drawn from."""
+
+    def draw(count, classes, seed=0):
+        rng = np.random.default_rng(seed)
+        probabilities = rng.dirichlet(np.full(classes, 0.6), count)
+        return rng.multinomial(1, probabilities).argmax(axis=1), probabilities
+
+    return draw
+
+
+@pytest.fixture(scope="session")
+def stored_results():
+    """A function from the name of a run in tests/reference to a fresh copy of its results."""
+
+    def read(name):
+        folder = Path(__file__).parent / "reference" / name
+        files = (json.loads((folder / file).read_bytes()) for file in ("run.json", "metrics.json"))
+        return Results(*files, read_csv(folder / "trials.csv"), name)
+
+    return read
+
+
+@pytest.fixture
+def regression(stored_results):
+    """Made-up results of a task without classes: a searched network, and a ridge regression."""
+    about, _, trials, _ = stored_results("run-format-1")
+    for key in ("classes", "combiner", "operating_point"):
+        del about[key]
+    about["data"]["tested_on"] = None
+    about["data"]["parts"] = {f"fold {n}": {"images": 19 + n, "patients": 9 + n} for n in (1, 2)}
+    history = {
+        f"{part}_{name}": [3, 1, 2]
+        for part in ("training", "validation")
+        for name in ("loss", "mae", "r2")
+    }
+    lvm = about["members"]["lvm"] | {"histories": [history]}
+    ridge = about["members"]["dpcnn"] | {"network": None, "learner": "ridge", "input": "variables"}
+    del ridge["histories"]
+    members = {"lvm": lvm, "linear": ridge}
+    about |= {"task": "regression", "members": members, "models": dict.fromkeys(members)}
+    models = {
+        "members": {"lvm": {"mae": 5.5, "r2": 0.25}, "linear": {"mae": 6.0, "r2": None}},
+        "baselines": {"the mean": {"mae": 1234.56, "r2": -0.01}},
+    }
+    metrics = {
+        **{"mae": 4.56789, "r2": None, "images": 41, "groups": 21, **models},
+        **{"split_by": "group", "unit": "patient", "skipped_baselines": ["vgg16"]},
+        "folds": {f"fold {n}": {"images": 19 + n, "mae": 4.0 + n, "r2": n / 10} for n in (1, 2)},
+        "by": {"site": {"north": {"images": 41, "mae": 7.0, "r2": 0.7, **models}}},
+        "warnings": ["Few patients."],
+    }
+    return Results(about, metrics, trials, "ages")
+
+
+@pytest.fixture
+def screening(stored_results):
+    """Made-up results of 20 images, of which a threshold found 6 of 8 and cleared 11 of 12."""
+    run, sick = stored_results("run-format-1"), np.arange(20) < 8
+    risk = np.repeat([0.9, 0.2, 0.4, 0.1], [6, 2, 1, 11])
+    called, groups = risk >= 0.3, np.arange(20)
+    said = sick.astype(int), np.c_[1 - risk, risk]
+    call = score_call(sick, risk, called, groups)
+    point = (
+        call
+        | call_curves(sick, risk)
+        | {"positive": ["ill"], "thresholds": [0.3], "threshold": 0.3}
+    )
+    scores = score(*said, groups, ["well", "ill"], called.astype(int)) | {"operating_point": point}
+    for name in ("sensitivity", "specificity", "precision", "f1"):
+        scores[name], scores["intervals"][name] = call[name], call["intervals"][name]
+    metrics = {**run.metrics, **scores, **curves(*said, ["well", "ill"])}
+    metrics |= {"members": {"lvm": scores}, "by": {"site": {"north": scores}}, "comparisons": {}}
+    metrics["baselines"] = {"largest class": scores | {"accuracy": 0.6}}
+    run.description.update(classes=["well", "ill"], members={}, models={})
+    return run._replace(metrics=metrics)
 
 
 @pytest.fixture(scope="session")
