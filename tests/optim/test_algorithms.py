@@ -6,8 +6,7 @@ import scalar_rules
 from evosax import algorithms as evosax
 
 import jaxmed
-from jaxmed import JaxmedError
-from jaxmed.optim import MGWO, OPTIMIZERS, Swarm, check_optimizer
+from jaxmed.optim import MGWO, OPTIMIZERS, Swarm
 
 KEY = jax.random.key(0)
 WAVES = {"propagate", "refract", "redraw"}
@@ -45,12 +44,13 @@ def test_each_generation_matches_the_scalar_rule(name):
         world.streams = np.asarray(getattr(state, "streams", None))
         rule = getattr(scalar_rules, name)(world, **own)
         next(rule)
+        draw = jax.jit(lambda key: (algorithm.per_agent(key, 6), algorithm.per_coordinate(key, 6)))
         for generation, key in enumerate(jax.random.split(KEY, generations - 1), start=1):
             if cost(points).min() < world.best_f:
                 world.best, world.best_f = points[cost(points).argmin()].copy(), cost(points).min()
             world.spent = generation / generations
-            world.per_agent = np.asarray(algorithm.per_agent(key, 6))[..., 0]
-            world.per_coordinate = np.asarray(algorithm.per_coordinate(key, 6))
+            per_agent, world.per_coordinate = jax.device_get(draw(key))
+            world.per_agent = per_agent[..., 0]
             asked, state = algorithm.ask(key, state, params)
             world.fresh_streams = np.asarray(getattr(state, "streams", None))
             np.testing.assert_allclose(asked, next(rule).clip(lower, upper), rtol=1e-5, atol=3e-5)
@@ -58,39 +58,6 @@ def test_each_generation_matches_the_scalar_rule(name):
             state, _ = algorithm.tell(key, asked, cost(points), state, params)
             rule.send((points.copy(), cost(points)))
     assert world.seen == BRANCHES[name]
-
-
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_every_named_optimizer_conforms(name):
-    assert check_optimizer(name) is None
-
-
-class Careless(Swarm):
-    def propose(self, key, state, params):
-        return state.population * (state.fitness / state.fitness.mean())[:, None], state
-
-
-class Idle(Swarm):
-    def propose(self, key, state, params):
-        return state.population, state
-
-
-class Branching(Swarm):
-    def propose(self, key, state, params):
-        return state.population if state.best_fitness > 0 else -state.population, state
-
-
-@pytest.mark.parametrize(
-    ("kind", "fault"),
-    [
-        (Careless, "on a constant cost: its points are not finite"),
-        (Idle, "does not improve"),
-        (Branching, "fails in float32"),
-    ],
-)
-def test_the_conformance_check_names_a_fault(kind, fault):
-    with pytest.raises(JaxmedError, match=fault):
-        check_optimizer(kind)
 
 
 @pytest.mark.parametrize(

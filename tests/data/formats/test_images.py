@@ -1,16 +1,14 @@
 import re
 
 import imagecodecs
-import jax
 import numpy as np
 import pytest
 import tifffile
 from drawing import PICTURE, texture, write_cheng, write_dicom
 from PIL import Image
-from scipy import ndimage
 
-from jaxmed import JaxmedError, draws
-from jaxmed.data import Augmentation, list_images, read_dataset, read_image
+from jaxmed import JaxmedError
+from jaxmed.data import list_images, read_dataset, read_image
 
 DIM = PICTURE // 2 + 20  # Stretching it would show.
 GREY, WIDE = Image.fromarray(DIM), DIM.astype(np.uint16)
@@ -167,16 +165,3 @@ def test_a_deep_image_is_turned_as_pillow_turns_a_picture(orientation, tmp_path)
     tifffile.imwrite(tmp_path / "8.tif", DIM, extratags=tags)
     tifffile.imwrite(tmp_path / "16.tif", WIDE * 257, extratags=tags)
     np.testing.assert_array_equal(read(tmp_path / "16.tif"), read(tmp_path / "8.tif"))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_augmentation_matches_scipy(seed):
-    key, image = jax.random.key(seed), PICTURE[:, :12].astype(np.float32)
-    shear, zoom_y, zoom_x, side = 2 * np.asarray(draws.uniform(key, (4,))) - 1
-    matrix = np.array([[1 + 0.3 * zoom_y, 0], [0.2 * shear, np.sign(side) * (1 + 0.3 * zoom_x)]])
-    centre = np.array([7.5, 5.5])
-    expected = ndimage.affine_transform(
-        image, matrix, centre - matrix @ centre, order=1, mode="nearest"
-    )
-    actual = Augmentation(shear=0.2, zoom=0.3, flip=True)(jax.numpy.asarray(image)[..., None], key)
-    np.testing.assert_allclose(actual[..., 0], expected, atol=1e-2)

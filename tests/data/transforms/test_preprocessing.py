@@ -5,7 +5,6 @@ import pytest
 from scipy import ndimage
 
 from jaxmed import JaxmedError
-from jaxmed.data import Augmentation
 from jaxmed.data.transforms.preprocessing import (
     STEPS,
     denoise,
@@ -22,8 +21,9 @@ IMAGE = np.random.default_rng(0).uniform(0.3, 0.6, (20, 15, 3)).astype(np.float3
 
 
 def test_scaling_and_centring():
-    np.testing.assert_allclose(min_max(IMAGE), (IMAGE - IMAGE.min()) / np.ptp(IMAGE), atol=1e-6)
-    assert abs(remove_mean(IMAGE).mean()) < 1e-6
+    image = jnp.asarray(IMAGE)
+    np.testing.assert_allclose(min_max(image), (IMAGE - IMAGE.min()) / np.ptp(IMAGE), atol=1e-6)
+    assert abs(remove_mean(image).mean()) < 1e-6
 
 
 @pytest.mark.parametrize("sigma", [0.3, 1.0, 2.0])
@@ -75,33 +75,4 @@ def test_the_denoiser_gains_5_db_on_a_noisy_phantom_and_spares_a_clean_one():
 
 def test_an_unknown_step_is_named():
     with pytest.raises(JaxmedError, match="unknown preprocessing step 'sharpen'"):
-        preprocess(IMAGE, {"sharpen": {}})
-
-
-def views(augmentation, image):
-    keys = jax.random.split(jax.random.key(0), 40)
-    return np.asarray(jax.jit(jax.vmap(augmentation, (None, 0)))(image, keys))
-
-
-@pytest.mark.parametrize(
-    ("augmentation", "other"),
-    [
-        (Augmentation(flip=True), np.fliplr),
-        (Augmentation(flip_vertically=True), np.flipud),
-        (Augmentation(rotation=(0, 90)), lambda image: np.rot90(image, -1)),
-    ],
-)
-def test_an_augmentation_with_two_outcomes_gives_both(augmentation, other):
-    image = IMAGE[:15]
-    errors = np.array(
-        [abs(views(augmentation, image) - one).max((1, 2, 3)) for one in (image, other(image))]
-    )
-    assert errors.min(axis=0).max() < 1e-5
-    assert 10 < errors.argmin(axis=0).sum() < 30
-
-
-def test_turns_and_shifts_fill_their_range_and_stay_in_it():
-    ramp = np.indices((21, 21), np.float32).transpose(1, 2, 0) - 10
-    turned = views(Augmentation(rotation=20), ramp)[:, 10, 15]
-    assert 15 < abs(np.degrees(np.arctan2(*turned.T))).max() <= 20
-    assert 1.8 < abs(views(Augmentation(shift=0.1), ramp)[:, 10, 10]).max() <= 2.1
+        preprocess(jnp.asarray(IMAGE), {"sharpen": {}})

@@ -1,41 +1,18 @@
-import jax
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from jaxmed import JaxmedError
-from jaxmed.ensemble import (
-    add_biases,
-    fit_biases,
-    fit_temperature,
-    fit_weights,
-    hard_vote,
-    scale_temperature,
-    soft_vote,
-)
 from jaxmed.evaluation import (
     curves,
-    label_patients,
-    paired_test,
-    pool_patients,
     score,
     score_call,
-    youden_threshold,
 )
-from jaxmed.report.numbers import span
 
 
 def score_calls(labels, predicted, groups, classes):
     return score(labels, np.eye(len(classes))[predicted], groups, classes)
-
-
-def calibrated(count, classes, seed=0):
-    """Return labels that are drawn from their probabilities."""
-    rng = np.random.default_rng(seed)
-    probabilities = rng.dirichlet(np.full(classes, 0.6), count)
-    return rng.multinomial(1, probabilities).argmax(axis=1), probabilities
 
 
 def test_metrics_match_scikit_learn():
@@ -106,21 +83,8 @@ def test_intervals_cover_the_truth_when_a_class_is_rare():
     assert np.mean(covered) >= 0.92
 
 
-def test_soft_vote_is_a_weighted_mean_that_jits():
-    members = np.random.default_rng(0).dirichlet(np.ones(4), (3, 2, 5))
-    np.testing.assert_allclose(soft_vote(members), sum(members) / 3, rtol=1e-6)
-    weighted = jax.jit(soft_vote)(members, np.array([3.0, 0.0, 1.0]))
-    np.testing.assert_allclose(weighted, 0.75 * members[0] + 0.25 * members[2], rtol=1e-6)
-
-
-@pytest.mark.parametrize("weights", [[1], [0, 0], [2, -1], [1, np.nan]])
-def test_soft_vote_refuses_bad_weights(weights):
-    with pytest.raises(JaxmedError, match="weights"):
-        soft_vote(np.full((2, 2), 0.5), weights)
-
-
 @pytest.mark.parametrize("classes", ["ab", "abcde"])
-def test_metrics_of_probabilities_match_scikit_learn(classes):
+def test_metrics_of_probabilities_match_scikit_learn(classes, calibrated):
     labels, probabilities = calibrated(400, len(classes))
     probabilities[::3] = probabilities[0]  # Ties.
     scores = score(labels, probabilities, np.arange(400), classes)
@@ -164,45 +128,6 @@ def test_the_intervals_of_auc_and_of_one_class_cover_the_truth():
     assert not np.all(covered)
 
 
-def test_the_paired_test_is_mcnemars_for_lone_images_and_a_permutation_test_for_groups():
-    one, other = np.random.default_rng(0).random((2, 120)) < [[0.8], [0.65]]
-    expected = stats.binomtest(sum(one & ~other), sum(one != other)).pvalue
-    assert paired_test(one, other, np.arange(120)) == pytest.approx(expected)
-    groups = np.arange(120) // 12
-    leads = np.bincount(groups, one.astype(int) - other)
-    expected = stats.permutation_test([leads], np.sum, permutation_type="samples").pvalue
-    assert paired_test(one, other, groups) == pytest.approx(expected)
-    assert paired_test(one, one, groups) == 1
-
-
-def test_the_threshold_is_the_best_on_scikit_learns_curve():
-    labels, probabilities = calibrated(200, 2)
-    false_rate, true_rate, _ = metrics.roc_curve(labels, probabilities[:, 1])
-    called = probabilities[:, 1] >= youden_threshold(labels == 1, probabilities[:, 1])
-    reached = called[labels == 1].mean() - called[labels == 0].mean()
-    assert reached == pytest.approx(max(true_rate - false_rate))
-
-
-def test_a_tied_hard_vote_goes_to_the_surer_member():
-    assert jax.jit(hard_vote)(np.array([[0.6, 0.4], [0.1, 0.9]])).argmax() == 1
-
-
-def test_fitted_weights_recover_the_mixture_that_drew_the_labels():
-    members = np.stack([calibrated(5000, 4, seed)[1] for seed in range(3)])
-    mixture = np.average(members, axis=0, weights=[0.7, 0.3, 0])
-    labels = np.random.default_rng(9).multinomial(1, mixture).argmax(axis=1)
-    np.testing.assert_allclose(jax.jit(fit_weights)(members, labels), [0.7, 0.3, 0], atol=0.04)
-
-
-def test_a_fitted_temperature_undoes_overconfidence_but_never_asks_for_certainty():
-    labels, probabilities = calibrated(5000, 4)
-    too_sure = scale_temperature(probabilities, 0.5)
-    assert jax.jit(fit_temperature)(too_sure, labels) == pytest.approx(2, rel=0.06)
-    all_right = np.tile([0.8, 0.2], (19, 1))
-    scaled = scale_temperature(all_right, fit_temperature(all_right, np.zeros(19, int)))
-    assert scaled[0, 0] == pytest.approx(0.95, abs=1e-3)
-
-
 @pytest.mark.parametrize(("right", "images"), [(4, 4), (1, 1), (0, 3), (2, 5), (17, 20)])
 def test_few_independent_images_get_exactly_clopper_and_pearsons_interval(right, images):
     labels = np.repeat([1, 0], [images, 30])
@@ -212,14 +137,6 @@ def test_few_independent_images_get_exactly_clopper_and_pearsons_interval(right,
     assert scores["classes"]["b"]["intervals"]["sensitivity"] == pytest.approx(exact)
     exact = stats.binomtest(right + 30, images + 30).proportion_ci()
     assert scores["intervals"]["accuracy"] == pytest.approx(exact)
-
-
-def test_an_interval_is_written_as_a_journal_would_and_always_holds_its_figure():
-    def written(right, images):
-        interval = stats.binomtest(right, images).proportion_ci()
-        return span({"f1": right / images, "intervals": {"f1": interval}}, "f1")
-
-    assert [written(4, 4), written(2000, 2000), written(2, 2000)] == ["40–100", "99–100", "0–1"]
 
 
 @pytest.mark.parametrize("positives", [1, 2, 4])
@@ -250,49 +167,3 @@ def test_a_figure_that_has_several_names_has_one_interval(noise):
     for name in ("accuracy", "balanced_accuracy", "auc"):
         for table in tables:
             assert table["intervals"][name] == pytest.approx(scores["intervals"][name])
-
-
-def test_a_patient_is_positive_if_any_image_is_and_is_judged_by_the_most_suspicious():
-    patients, labels = list("zzzzyyyx"), np.array([0, 0, 0, 2, 1, 0, 1, 0])
-    assert label_patients(labels, patients, positive=[2]).tolist() == [2, 1, 0]
-    risk = np.array([0.1, 0.0, 0.9, 0.2, 0.3, 0.4, 0.1, 0.5])
-    first, pooled = pool_patients(np.c_[1 - risk, risk], patients, risk)
-    assert (first.tolist(), pooled[:, 1].tolist()) == ([0, 4, 7], [0.9, 0.4, 0.5])
-
-
-def trained_on_even_classes(counts, sharpness=1.0, lean=0.0):
-    """Return labels, what such a model says of them, and the true risk at 4% prevalence."""
-    labels = np.repeat([0, 1], counts)
-    log_ratio = 1.5 * np.random.default_rng(0).normal(1.5 * labels) - 1.5**2 / 2
-    said, true = special.expit([sharpness * log_ratio + lean, log_ratio + special.logit(0.04)])
-    return labels, np.c_[1 - said, said], true
-
-
-@pytest.mark.parametrize("counts", [(4800, 200), (2500, 2500)])
-@pytest.mark.parametrize(("sharpness", "lean"), [(1, 0), (2.5, -2)])
-def test_calibration_recovers_bayes_rule_at_the_prevalence(counts, sharpness, lean):
-    labels, said, true = trained_on_even_classes(counts, sharpness, lean)
-    prevalence = np.array([0.96, 0.04])
-    temperature = jax.jit(fit_temperature)(said, labels, prevalence)
-    scaled = scale_temperature(said, temperature)
-    risk = add_biases(scaled, jax.jit(fit_biases)(scaled, labels, prevalence))[:, 1]
-    assert temperature == pytest.approx(sharpness, rel=0.1)
-    assert np.abs(risk - true).mean() < 0.01
-
-
-def test_images_that_say_nothing_of_the_biases_leave_half_of_bayes_correction():
-    biases = fit_biases(np.array([[1.0, 0], [0, 1.0]]), np.array([0, 1]), np.array([0.96, 0.04]))
-    assert biases[1] - biases[0] == pytest.approx(special.logit(0.04) / 2, abs=1e-3)
-
-
-def test_a_model_that_is_already_at_the_prevalence_stays_near_it_on_few_images():
-    labels, _, true = trained_on_even_classes((96, 4))
-    biases = fit_biases(np.c_[1 - true, true], labels, np.array([0.96, 0.04]))
-    assert add_biases(np.c_[1 - true, true], biases)[:, 1].mean() == pytest.approx(0.04, abs=0.006)
-
-
-def test_a_class_that_the_validation_images_lack_is_not_handed_their_probability():
-    labels = np.arange(600) % 2
-    probabilities = np.array([[0.9, 0.09, 0.01], [0.09, 0.9, 0.01]])[labels]
-    biases = fit_biases(probabilities, labels, np.full(3, 1 / 3))
-    np.testing.assert_allclose(biases, 0, atol=0.01)

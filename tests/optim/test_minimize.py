@@ -85,7 +85,7 @@ def test_ask_and_tell_take_the_same_path_as_minimize():
         ({"f": lambda x: x}, "one number"),
     ],
 )
-def test_minimize_names_a_bad_argument(arguments, message):
+def test_minimize_names_a_bad_argument(arguments, message, unchecked_axes):
     with pytest.raises(JaxmedError, match=message):
         jaxmed.minimize(**{"f": sphere, "lower": [0, 0], "upper": [5, 5], "key": KEY} | arguments)
 
