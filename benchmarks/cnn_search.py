@@ -24,7 +24,8 @@ from flax import nnx
 from peer_process import PEERS, run, spread
 
 from jaxmed.data import read_dataset, split_dataset
-from jaxmed.learning.inputs.encoder import Encoder
+from jaxmed.learning import Architecture
+from jaxmed.learning.inputs import ImagePixels
 from jaxmed.models import LVM, NETWORKS, get_weights
 from jaxmed.progress import SILENT
 from jaxmed.search import Choice, Log, Real, Search
@@ -60,8 +61,9 @@ def candidate(values: dict[str, Any]) -> Candidate:
 
 def main(manifest: Path, peers: str, folder: Path) -> None:
     dataset = read_dataset(manifest)
-    split, paths = split_dataset(dataset, 0), [record.path for record in dataset.records]
-    pixels, classes = Encoder(None, SIDE).cached(paths, dataset.digests), len(dataset.classes)
+    split = split_dataset(dataset, 0)
+    cases, classes = dataset.cases(range(len(dataset))), len(dataset.classes)
+    pixels = ImagePixels(Architecture(name="", image_size=SIDE)).read(cases)
     sets = {
         name: Examples(pixels[rows], dataset.labels[rows])
         for name, rows in [("training", split.train), ("validation", split.validation)]

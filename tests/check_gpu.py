@@ -24,7 +24,7 @@ from jaxmed.optim.driver import Driver
 from jaxmed.optim.solve import evolve
 from jaxmed.recipes import RECIPES, recipe_members
 from jaxmed.search import select_features
-from jaxmed.training import forms, memory, schedules
+from jaxmed.training import forms, memory, placements
 from jaxmed.training.family import Family
 
 SYSTEMS = [name for name in RECIPES if name not in TRUNKS]
@@ -111,8 +111,8 @@ def test_a_frozen_trunk(trunk, fit, called):
 def test_a_recipe(recipe, precision, fit, called, monkeypatch):
     members = [member for member in recipe_members(recipe, "quick") if not member.baseline]
     for form in convolution.FORMS:
-        in_one_program = schedules.Vmapped(padding=1, form=form)
-        monkeypatch.setitem(schedules.SCHEDULES, "vmapped", in_one_program)
+        in_one_program = placements.Vmapped(padding=1, form=form)
+        monkeypatch.setitem(placements.PLACEMENTS, "vmapped", in_one_program)
         fit(members, precision=precision)
         if not (members := [member for member in members if member.space and not member.trunk]):
             break  # Only a population of CNNs has a second form.
@@ -148,7 +148,7 @@ def test_a_population_is_divided_by_the_compilers_figure(form, called):
     member = recipe_members("mgwo-cnn", "paper")[0]
     largest, side = member.largest(), member.image_size
     family = Family.of(NETWORKS[member.network], (side, side, 3), 2, largest.network)
-    layout = schedules.Vmapped(form=form).layout(family, family.sizes(largest), [largest], True)
+    layout = placements.Vmapped(form=form).layout(family, family.sizes(largest), [largest], True)
     memory.step_bytes.cache_clear()
     needed = memory.step_bytes(family, layout(largest))
     assert memory.count_fitting(family, layout(largest), 10, 3.5 * needed) == 3

@@ -46,12 +46,16 @@ def begin(distributed: bool = False) -> "Progress":
 
 def default_folder(name: str) -> Path:
     """Return a new folder in ``runs/``, unless the same command left one unfinished there."""
+    from jaxmed.storage.folders import journal_folder
+    from jaxmed.storage.journal import is_unfinished
+
     words = [word for word in sys.argv[1:] if word != "--overwrite"]
     command = f"{zlib.crc32(ascii(words).encode()):08x}"[:6]
     unfinished = (
         folder
         for folder in Path("runs").glob(f"*-{command}/")
-        if any(folder.glob(".unfinished-*/*.json")) or not any(folder.glob("*.json"))
+        if any(map(is_unfinished, folder.glob(journal_folder(folder, "*").name)))
+        or not any(folder.glob("*.json"))
     )
     return max(
         unfinished, default=Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{command}")

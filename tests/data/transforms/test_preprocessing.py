@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxmed.learning.inputs.encoder import Encoder
 from scipy import ndimage
 
 from jaxmed import JaxmedError
@@ -15,7 +16,6 @@ from jaxmed.data.transforms.preprocessing import (
     remove_mean,
     stretch_contrast,
 )
-from jaxmed.learning.inputs.encoder import Encoder
 
 IMAGE = np.random.default_rng(0).uniform(0.3, 0.6, (20, 15, 3)).astype(np.float32)
 
