@@ -74,7 +74,7 @@ jax.config.update("jax_default_matmul_precision", None if hardware.on_cpu() else
 
 @pytest.fixture
 def unchecked_axes():
-    """Let a wrong array through, as a user's would be, to meet jaxmed's own message."""
+    """Check no axes: for a wrong array that must meet jaxmed's own message, or for speed."""
     jaxtyping.config.update("jaxtyping_disable", True)
     yield
     jaxtyping.config.update("jaxtyping_disable", False)

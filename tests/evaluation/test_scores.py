@@ -61,6 +61,7 @@ def test_a_perfect_score_on_few_patients_keeps_a_wide_interval():
     assert high == 1
 
 
+@pytest.mark.usefixtures("unchecked_axes")
 def test_intervals_cover_the_truth_when_a_patients_images_agree():
     rng, covered = np.random.default_rng(0), []
     for _ in range(200):
@@ -73,6 +74,7 @@ def test_intervals_cover_the_truth_when_a_patients_images_agree():
     assert 0.92 <= np.mean(covered) < 1
 
 
+@pytest.mark.usefixtures("unchecked_axes")
 def test_intervals_cover_the_truth_when_a_class_is_rare():
     rng, labels, covered = np.random.default_rng(0), np.repeat([0, 1], [100, 3]), []
     for _ in range(200):
@@ -113,6 +115,7 @@ def test_with_one_class_present_what_needs_two_is_undefined():
     assert scores["classes"]["a"]["intervals"]["sensitivity"][0] < 0.4
 
 
+@pytest.mark.usefixtures("unchecked_axes")
 def test_the_intervals_of_auc_and_of_one_class_cover_the_truth():
     rng, covered = np.random.default_rng(0), []
     truth = {"auc": stats.norm.cdf(1.5 / 2**0.5), "sensitivity": stats.norm.cdf(0.75)}
@@ -140,6 +143,7 @@ def test_few_independent_images_get_exactly_clopper_and_pearsons_interval(right,
 
 
 @pytest.mark.parametrize("positives", [1, 2, 4])
+@pytest.mark.usefixtures("unchecked_axes")
 def test_the_interval_of_an_auc_is_as_wide_as_its_few_positives_make_it(positives):
     rng, labels, ends = np.random.default_rng(0), np.repeat([0, 1], [25, positives]), []
     for _ in range(40):
