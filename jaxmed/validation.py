@@ -14,7 +14,7 @@ from msgspec import inspect as schema
 
 from jaxmed.errors import JaxmedError
 
-Table = Mapping[str, Any]
+TomlTable = Mapping[str, Any]
 
 PYTHON_ONLY = (types.NoneType, type, Callable, Path, Any)
 WORDS: dict[type, str] = {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxmed.errors import JaxmedError, listing
-from jaxmed.experiments.runner import Store
+from jaxmed.experiments.runner import CurveStore
 from jaxmed.storage import journal
 from jaxmed.storage.folders import journal_folder
 
@@ -20,7 +20,7 @@ FILE = "curves.npz"
 @contextmanager
 def finished_runs(
     folder: Path | None, job: Mapping[str, Any], names: Mapping[Any, str], overwrite: bool
-) -> Iterator[Store]:
+) -> Iterator[CurveStore]:
     """Yield the curves of an interrupted comparison, or of a finished one that is extended."""
     place = folder and journal_folder(folder, "comparison")
     with journal.open_journal(place, job, "--overwrite", overwrite) as kept:
@@ -34,7 +34,7 @@ def finished_runs(
                 autosave.put(curves)
 
         try:
-            yield Store(names, curves, keep)
+            yield CurveStore(names, curves, keep)
         except BaseException:
             kept.put(curves or None)
             raise

@@ -21,7 +21,7 @@ from jaxmed.experiments.problem import Problem
 from jaxmed.introspection import fingerprint
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, SearchState, generation_keys
-from jaxmed.optim.solve import rehearse, trace_objective
+from jaxmed.optim.solve import dry_run, trace_objective
 from jaxmed.progress import SILENT, Advance, Progress
 
 SHIFT = 0.8  # A shifted optimum is drawn in this much of each side, about the middle.
@@ -40,7 +40,7 @@ class Curves(NamedTuple):
     best: Float[np.ndarray, "seed generation"]
 
 
-class Store(NamedTuple):
+class CurveStore(NamedTuple):
     """Curves that are known, and what to call with each new one, by their ``run_names``."""
 
     names: Mapping[tuple[str, str, bool], str]
@@ -86,7 +86,7 @@ def run_comparison(
     seeds: Sequence[int],
     population: int,
     generations: int,
-    store: Store,
+    store: CurveStore,
     progress: Progress = SILENT,
 ) -> list[Curves]:
     """Run in float64. For one seed, all optimizers get the same first generation and shift."""
@@ -112,7 +112,7 @@ def run_comparison(
                         shifted,
                         driver,
                         score,
-                        alone or rehearse(optimizers[name], population),
+                        alone or dry_run(optimizers[name], population),
                     )
                     for name, driver in drivers.items()
                 ]

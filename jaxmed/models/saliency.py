@@ -20,6 +20,9 @@ def mark(maps: Float[Array, "batch ... channel"], centre: float = 0.5) -> Array:
 
     Tokens are taken as a square of patches, after any class token. ``centre`` is where in its cell
     of the image a place looks: 0, the corner, after a chain of padded convolutions at stride 2.
+
+    >>> mark(jnp.ones((1, 7, 7, 16))).shape
+    (1, 7, 7, 16)
     """
     return _hook.get()(maps, centre)
 

@@ -109,7 +109,7 @@ def evolve(
 
 
 @functools.cache
-def rehearse(kind: Any, population: int) -> bool:
+def dry_run(kind: Any, population: int) -> bool:
     """Trace a search without running it, so that an optimizer that JAX cannot trace fails early.
 
     Returns:

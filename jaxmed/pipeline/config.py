@@ -17,7 +17,7 @@ from jaxmed.pipeline.settings import Settings
 from jaxmed.plugins import is_reference
 from jaxmed.recipes import Member
 from jaxmed.recipes.custom import custom_recipe, member_table, read_table
-from jaxmed.validation import Table, field_types
+from jaxmed.validation import TomlTable, field_types
 
 SETTINGS = field_types(Settings)
 READING = options_of(DataOptions)
@@ -26,7 +26,7 @@ DATA = {name: kind for name, kind in field_types(DataOptions).items() if READING
 IN_MEMBERS = ("recipe", "fine_tune", "optimizer", "population", "generations", "image_size")
 
 
-def resolve(given: Table) -> tuple[Settings, dict[str, Any]]:
+def resolve(given: TomlTable) -> tuple[Settings, dict[str, Any]]:
     """Return a run's settings, and the keywords for reading its data.
 
     Args:
@@ -59,7 +59,9 @@ def resolve(given: Table) -> tuple[Settings, dict[str, Any]]:
         raise JaxmedError(f"cannot read {file}: {error.strerror}") from error
 
 
-def save_config(file: Path, settings: Settings, members: Sequence[Member], options: Table) -> None:
+def save_config(
+    file: Path, settings: Settings, members: Sequence[Member], options: TomlTable
+) -> None:
     """Spell every member out, so that the file repeats the run whatever becomes of its recipe."""
     data = {name: value for name, value in options.items() if name in DATA and name != "labels"}
     if isinstance(labels := options.get("labels"), str | Path):

@@ -10,12 +10,12 @@ from jaxmed.recipes.registry import like
 from jaxmed.search import Choice, Integer, Log, Real
 from jaxmed.search.space import Dimension
 from jaxmed.training import Stage
-from jaxmed.validation import Table, convert, field_types
+from jaxmed.validation import TomlTable, convert, field_types
 
 DIMENSIONS = {"real": Real, "log": Log, "integer": Integer, "choice": Choice}
 
 
-def custom_recipe(tables: Mapping[str, Table]) -> Recipe:
+def custom_recipe(tables: Mapping[str, TomlTable]) -> Recipe:
     """Return the recipe that has a member for each table, under the table's name."""
 
     def custom(budget: Budget) -> tuple[Member, ...]:
@@ -33,7 +33,7 @@ def member_table(member: Member) -> dict[str, Any]:
     return vars(member) | {"name": None, "space": space}
 
 
-def read_table(table: Any, kinds: Table, where: str = "", base: Any = None) -> dict[str, Any]:
+def read_table(table: Any, kinds: TomlTable, where: str = "", base: Any = None) -> dict[str, Any]:
     """Check and convert each value of a table, whose keys must be among those of ``kinds``.
 
     Args:
@@ -41,7 +41,7 @@ def read_table(table: Any, kinds: Table, where: str = "", base: Any = None) -> d
         base: A dataclass whose fields complete the tables inside this one.
     """
     values = {}
-    for key, value in convert(table, Table, where).items():
+    for key, value in convert(table, TomlTable, where).items():
         kind = lookup(kinds, key, f"{where} key".strip())
         values[key] = _read(value, kind, f"{where}.{key}".lstrip("."), getattr(base, key, None))
     return values
@@ -76,13 +76,13 @@ def _read(value: Any, kind: Any, where: str, base: Any = None) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         return _build(kind, read_table(value, field_types(kind), where, base), where, base)
     if get_origin(kind) is Mapping:
-        items = convert(value, Table, where).items()
+        items = convert(value, TomlTable, where).items()
         return {key: _read(one, get_args(kind)[1], f"{where}.{key}") for key, one in items}
     convert(value, kind, where)
     return _hashable(value)  # As it was written: msgspec would turn 20 into 20.0.
 
 
-def _build(kind: Any, values: Table, where: str, base: Any) -> Any:
+def _build(kind: Any, values: TomlTable, where: str, base: Any) -> Any:
     """Build a dataclass. What the values leave out comes from ``base``, or else is the default."""
     if base is not None:
         return replace(base, **values)

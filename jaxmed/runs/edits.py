@@ -16,7 +16,7 @@ STARTS = ("path,predicted,", "patient,images,first_path,predicted,")
 ENDINGS = ((), ("positive",), ("positive", "threshold"))  # Version 0.2 wrote no threshold.
 ROUNDING = 1e-5
 
-Row = Mapping[str, str]
+Cells = Mapping[str, str]
 
 
 def is_untouched(file: Path) -> bool:
@@ -31,7 +31,7 @@ def is_untouched(file: Path) -> bool:
         return False
 
 
-def _agree(rows: Sequence[Row]) -> bool:
+def _agree(rows: Sequence[Cells]) -> bool:
     headings = [*rows[0]]
     answer = headings[headings.index("predicted") :]
     columns = [name for name in answer if name.startswith("p_")]
@@ -46,7 +46,7 @@ def _agree(rows: Sequence[Row]) -> bool:
     for row, call in zip(rows, calls, strict=True):
         sides[call].add(row["predicted"])
 
-    def follows(row: Row, call: bool) -> bool:
+    def follows(row: Cells, call: bool) -> bool:
         shares = {name: float(row[column]) for name, column in classes.items()}
         if "threshold" not in row:
             return shares[row["predicted"]] == max(shares.values())

@@ -18,7 +18,7 @@ from jaxmed.targets import Predictions, Target
 
 LIBRARIES = ("jaxmed", "jax", "flax", "optax", "evosax", "orbax-checkpoint", "numpy", "pillow")
 
-Row = dict[str, Any]
+CsvRow = dict[str, Any]
 Folds = Mapping[str, np.ndarray]  # The rows that each fold tests.
 
 
@@ -105,7 +105,7 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def trial_rows(by_fold: Mapping[str, Mapping[str, Fitted]]) -> list[Row]:
+def trial_rows(by_fold: Mapping[str, Mapping[str, Fitted]]) -> list[CsvRow]:
     """List each fold's trials, member by member. The saved model's have no fold."""
     results = [(fold, *pair) for fold, fitted in by_fold.items() for pair in fitted.items()]
     blank = {name: "" for *_, result in results for trial in result.trials for name in trial.values}
@@ -119,7 +119,7 @@ def trial_rows(by_fold: Mapping[str, Mapping[str, Fitted]]) -> list[Row]:
     ]
 
 
-def split_rows(dataset: Dataset, usage: Usage, folds: Folds) -> list[Row]:
+def split_rows(dataset: Dataset, usage: Usage, folds: Folds) -> list[CsvRow]:
     """Account for every image, and then for everything that was skipped."""
     uses = usage.columns()
     originals = {row: rows[0] for rows in dataset.duplicates for row in rows[1:]}
@@ -132,7 +132,7 @@ def split_rows(dataset: Dataset, usage: Usage, folds: Folds) -> list[Row]:
     ] + [{"path": name, "split": "skipped", "note": reason} for name, reason in dataset.skipped]
 
 
-def _image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
+def _image_columns(dataset: Dataset, folds: Folds) -> list[CsvRow]:
     drawn = {row: name for name, rows in folds.items() for row in rows}
     return [
         {"path": r.name, "group": r.group, "fold": r.fold or drawn.get(row, ""), "label": r.label}
@@ -142,6 +142,6 @@ def _image_columns(dataset: Dataset, folds: Folds) -> list[Row]:
 
 def prediction_rows(
     dataset: Dataset, target: Target, predictions: Predictions, folds: Folds
-) -> list[Row]:
+) -> list[CsvRow]:
     images, answers = _image_columns(dataset, folds), target.table(predictions.ensemble)
     return [images[row] | answer for row, answer in zip(predictions.rows, answers, strict=True)]

@@ -34,7 +34,7 @@ class Selection(NamedTuple):
         return np.flatnonzero(self.mask)
 
 
-class Fold(NamedTuple):
+class RidgeFold(NamedTuple):
     """All that a ridge classifier needs of a training part, and the part held out from it."""
 
     factor: Float[Array, "rank feature"]  # factor.T @ factor is the features' correlation.
@@ -88,7 +88,7 @@ def select_features(
     return Selection(mask, cost, round(error * len(labels)) / len(labels), result.history)
 
 
-def mask_costs(folds: list[Fold], masks: Bool[Array, "population feature"]) -> Array:
+def mask_costs(folds: list[RidgeFold], masks: Bool[Array, "population feature"]) -> Array:
     """Return 0.99·error + 0.01·share kept for each mask. An empty one costs 1."""
     mistakes = sum(jax.vmap(_mistakes, (None, 0))(fold, masks) for fold in folds)
     error = mistakes / sum(len(fold.held_labels) for fold in folds)
@@ -111,7 +111,7 @@ def split_folds(labels: np.ndarray, groups: Any, folds: int, seed: int) -> list[
     return list(splitter.split(labels, labels, owners))
 
 
-def prepare_fold(features: np.ndarray, labels: np.ndarray, train: Any, held: Any) -> Fold:
+def prepare_fold(features: np.ndarray, labels: np.ndarray, train: Any, held: Any) -> RidgeFold:
     """Standardise on the training rows, and reduce them to at most as many rows as features."""
     deviation = features[train].std(axis=0)
     varies = np.ptp(features[train], axis=0) > 0
@@ -124,10 +124,10 @@ def prepare_fold(features: np.ndarray, labels: np.ndarray, train: Any, held: Any
         targets.mean(0),
         scaled[held],
     )
-    return Fold._make([*(part.astype(np.float32) for part in parts), labels[held]])
+    return RidgeFold._make([*(part.astype(np.float32) for part in parts), labels[held]])
 
 
-def _mistakes(fold: Fold, mask: Bool[Array, " feature"]) -> Array:
+def _mistakes(fold: RidgeFold, mask: Bool[Array, " feature"]) -> Array:
     """Fit by conjugate gradients: under ``vmap``, each iteration is one product for all masks."""
 
     def normal_equations(weights: Array) -> Array:
@@ -139,7 +139,7 @@ def _mistakes(fold: Fold, mask: Bool[Array, " feature"]) -> Array:
 
 
 @functools.partial(hardware.program, static_argnames="generations")
-def _search(driver: Driver, folds: list[Fold], generations: int, key: PRNGKeyArray) -> Any:
+def _search(driver: Driver, folds: list[RidgeFold], generations: int, key: PRNGKeyArray) -> Any:
     return evolve(driver, lambda points: mask_costs(folds, points > 0), generations, key)
 
 

@@ -76,7 +76,7 @@ class ModuleSpace:
             self._module, shape, rngs, constants | self.shown({**self._middle, **values})
         )
 
-    def rehearse(self, shape: Sequence[int], classes: int) -> int:
+    def dry_run(self, shape: Sequence[int], classes: int) -> int:
         """Trace a training pass, then one with each dimension as an array, to name any fault early.
 
         Return a hash of the first, which changes with any code that the module runs.

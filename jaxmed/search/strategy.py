@@ -9,7 +9,7 @@ from jaxtyping import PRNGKeyArray
 from jaxmed.errors import check_whole, lookup
 from jaxmed.introspection import fingerprint
 from jaxmed.optim import Algorithm, find_optimizer
-from jaxmed.optim.solve import rehearse
+from jaxmed.optim.solve import dry_run
 from jaxmed.search.space import Space
 
 
@@ -49,7 +49,7 @@ class Search:
         if self.patience is not None:
             check_whole("patience", self.patience, 1, 1_000_000)
         kind: Any = find_optimizer(self.optimizer)
-        rehearse(kind, self.population)
+        dry_run(kind, self.population)
 
     def describe(self) -> dict[str, Any]:
         """Return plain values that change whenever the search would."""

@@ -115,7 +115,7 @@ def tune(
     shape, classes = sets[0].inputs.shape[2:], 1 + max(int(one.labels.max()) for one in sets)
     if shape != sets[1].inputs.shape[2:]:
         raise JaxmedError("the training and the validation inputs differ in shape")
-    code = own.rehearse(shape, classes)
+    code = own.dry_run(shape, classes)
     training_key, search_key = jax.random.split(key)
     with ExitStack() as stack:
         folder, job = None, {}

@@ -16,6 +16,7 @@ import weakref
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -53,20 +54,16 @@ class CachedRows:
         self.shape = (len(places), *places[0][0].shape[1:])
         self.dtype = places[0][0].dtype
 
-    def __getitem__(self, images: np.ndarray | tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        """Return whole rows, or else one view of each."""
+    def __getitem__(self, images: np.ndarray | tuple[np.ndarray, np.ndarray] | str) -> Any:
+        """Return whole rows, or one view of each, or one field of records without reading any."""
         if isinstance(images, str):
-            return self.field(images)
+            return CachedRows([(shard[images], row) for shard, row in self._places])
         images, *views = images if isinstance(images, tuple) else (images,)
         places = zip(map(self._places.__getitem__, images), *views, strict=True)
         return np.stack([shard[row, *view] for (shard, row), *view in places])
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (shard[row] for shard, row in self._places)
-
-    def field(self, name: str) -> "CachedRows":
-        """Return one field of rows that are records. The others are never read."""
-        return CachedRows([(shard[name], row) for shard, row in self._places])
 
 
 def fetch(

@@ -28,7 +28,7 @@ from jaxmed.training.stages import EpochMetrics, Monitor, Stage
 from jaxmed.training.state import TrainState, resized
 from jaxmed.training.step import Bucket, Hyper, PopulationTotals, State
 
-Result = tuple[Outcome, State | None]  # With the arrays to go on from, if they are kept.
+Ending = tuple[Outcome, State | None]  # With the arrays to go on from, if they are kept.
 
 
 class Setup(NamedTuple):
@@ -77,7 +77,7 @@ class Chunk:
     def candidates(self) -> list[Candidate]:
         return [one.candidate for one in self.states]
 
-    def train(self, place: Journal, advance: Advance, abandoned: threading.Event) -> list[Result]:
+    def train(self, place: Journal, advance: Advance, abandoned: threading.Event) -> list[Ending]:
         """Do the task, from where an interrupted job left it in the journal, if one did."""
         began, autosave = time.perf_counter(), Autosave(place)
         hyper = self._stack([self._hyper(candidate) for candidate in self.candidates])
@@ -121,7 +121,7 @@ class Chunk:
         static = self.family, self.bucket.widths, self.bucket.devices, stage.frozen
         return step.start(*static, self.setup.key, self.setup.inherited, hyper.settings, widths)
 
-    def _end(self, lane: int, monitor: Monitor, state: Any, seconds: float) -> Result:
+    def _end(self, lane: int, monitor: Monitor, state: Any, seconds: float) -> Ending:
         """Return one candidate's outcome, with its arrays if it may go on."""
         candidate = self.states[lane].candidate
         crop = functools.partial(self.family.crop, widths=self._widths(candidate))

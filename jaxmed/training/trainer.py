@@ -16,7 +16,7 @@ from jaxmed.models import Network, Weights
 from jaxmed.progress import Advance, ignore
 from jaxmed.storage.journal import Journal
 from jaxmed.training.candidate import Candidate, Outcome
-from jaxmed.training.chunk import Chunk, Result, Setup, Task
+from jaxmed.training.chunk import Chunk, Ending, Setup, Task
 from jaxmed.training.family import Family, Sizes
 from jaxmed.training.feed import Examples, Feed, draw_epoch
 from jaxmed.training.memory import upper_bound
@@ -217,7 +217,7 @@ def _outcomes(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Ou
     return [outcome for outcome, _ in _run(entries, task, advance)]
 
 
-def _run(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Result]:
+def _run(entries: Sequence[Entry], task: Task, advance: Advance) -> list[Ending]:
     """Look the outcomes up in the journal, or else train.
 
     Every process fits for itself, so that none waits through a long training.
@@ -271,8 +271,8 @@ def _count_workers(work: Sequence[_Part]) -> int:
     return placement.workers(chunk.family, chunk.bucket, chunk.lanes, wanted)
 
 
-def _train(work: Sequence[_Part], advance: Advance) -> list[Result]:
-    abandoned, results = threading.Event(), dict[int, Result]()
+def _train(work: Sequence[_Part], advance: Advance) -> list[Ending]:
+    abandoned, results = threading.Event(), dict[int, Ending]()
     workers = _count_workers(work)
     try:
         by_chunk = hardware.thread_map(

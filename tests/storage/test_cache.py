@@ -6,8 +6,9 @@ import pytest
 from drawing import texture, write_images
 from PIL import Image
 
-from jaxmed.data import Augmentation, read_dataset
-from jaxmed.learning.inputs.encoder import Encoder, Views
+from jaxmed.data import Augmentation, Case, read_dataset
+from jaxmed.learning import Architecture, Views
+from jaxmed.learning.inputs import PLAIN, ImagePixels, TrunkFeatures
 from jaxmed.models import load_trunk
 from jaxmed.storage import cache
 
@@ -48,13 +49,12 @@ def test_a_damaged_shard_is_computed_again(fetch, tmp_path):
 
 def test_a_changed_file_is_noticed_though_its_size_and_time_are_the_same(tmp_path):
     write_images(tmp_path, "a/0.bmp", "b/1.bmp")
-    encoder, file = Encoder(None, 48), tmp_path / "b/1.bmp"
+    pixels, file = ImagePixels(Architecture(name="a", image_size=48)), tmp_path / "b/1.bmp"
 
     def run():
-        dataset = read_dataset(tmp_path)
-        missing = encoder.count_missing(dataset.digests)
-        rows = encoder.cached([record.path for record in dataset.records], dataset.digests)
-        return missing, rows[np.arange(2)][1, 0, ..., 0]
+        cases = read_dataset(tmp_path).cases(range(2))
+        missing = pixels.needs({PLAIN: cases}).disk // (48 * 48 * 3)
+        return missing, pixels.read(cases)[np.arange(2)][1, 0, ..., 0]
 
     assert [run()[0], run()[0]] == [2, 0]
     before = file.stat()
@@ -67,12 +67,17 @@ def test_views_depend_on_the_image_alone_and_the_cache_on_the_weights():
     images = list(np.random.default_rng(0).integers(256, size=(3, 40, 40), dtype=np.uint8))
     trunk, views = load_trunk("mobilenetv2"), Views(2, Augmentation(zoom=0.3))
 
+    cases = [Case((image,), digest) for image, digest in zip(images, "abc", strict=True)]
+
+    def anew():
+        return TrunkFeatures(Architecture(name="a", image_size=32), trunk)
+
     def cached():
-        return Encoder(trunk, 32).cached(images, ["a", "b", "c"], views)[np.arange(3)]
+        return anew().read(cases, views)[np.arange(3)]
 
     features = cached()
-    np.testing.assert_array_equal(features[2], next(Encoder(trunk, 32).encode(images[2:], views)))
-    np.testing.assert_array_equal(features[2, :1], next(Encoder(trunk, 32).encode(images[2:])))
+    np.testing.assert_array_equal(features[2], next(anew().encode(cases[2:], views)))
+    np.testing.assert_array_equal(features[2, :1], next(anew().encode(cases[2:])))
     assert len(np.unique(features[2], axis=0)) == 3
     trunk.body.bn2.bias[...] += 1
     assert not np.allclose(cached(), features)

@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxmed.learning.inputs.encoder import Encoder
 from scipy import ndimage
 
 from jaxmed import JaxmedError
+from jaxmed.data import Case
 from jaxmed.data.transforms.preprocessing import (
     STEPS,
     denoise,
@@ -16,6 +16,8 @@ from jaxmed.data.transforms.preprocessing import (
     remove_mean,
     stretch_contrast,
 )
+from jaxmed.learning import Architecture
+from jaxmed.learning.inputs import ImagePixels
 
 IMAGE = np.random.default_rng(0).uniform(0.3, 0.6, (20, 15, 3)).astype(np.float32)
 
@@ -54,9 +56,10 @@ def test_padding_centres_the_image_on_the_host_and_on_the_device():
         np.testing.assert_array_equal(padded, np.pad(IMAGE, [(0, 0), (2, 3), (0, 0)]))
 
 
-def test_an_encoder_that_pads_keeps_the_aspect_ratio():
-    encoder = Encoder(None, 32, {"pad_to_square": {}, "remove_mean": {}})
-    ((image,),) = encoder.encode([np.full((50, 100), 255, np.uint8)])
+def test_an_input_that_pads_keeps_the_aspect_ratio():
+    steps = {"pad_to_square": {}, "remove_mean": {}}
+    pixels = ImagePixels(Architecture(name="a", image_size=32, preprocessing=steps))
+    ((image,),) = pixels.encode([Case((np.full((50, 100), 255, np.uint8),))])
     assert image[:, 0, 0].tolist() == [-0.5] * 8 + [0.5] * 16 + [-0.5] * 8
 
 
