@@ -31,7 +31,7 @@ class Answers:
 
     def by_patient(
         self, patients: Sequence[object] | np.ndarray
-    ) -> tuple[Int[np.ndarray, " patient"], Self]:
+    ) -> tuple[Int[np.ndarray, " patient"], "Answers"]:
         """Return each patient's first case and their answer, in order of appearance."""
         firsts, pooled = pool_patients(self.outputs, patients)
         return firsts, replace(self.where(firsts), outputs=pooled)

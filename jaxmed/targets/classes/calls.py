@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
 
 import jax
 import numpy as np
@@ -60,7 +59,7 @@ class Calls(Answers):
 
     def by_patient(
         self, patients: Sequence[object] | np.ndarray
-    ) -> tuple[Int[np.ndarray, " patient"], Self]:
+    ) -> tuple[Int[np.ndarray, " patient"], "Calls"]:
         """Return each patient's first image and their answer, in order of appearance."""
         suspicion = self.risk if self.pooling == MOST_SUSPICIOUS else None
         firsts, pooled = pool_patients(self.probabilities, patients, suspicion)
