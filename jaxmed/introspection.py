@@ -47,6 +47,18 @@ def fingerprint(definition: Any, depth: int = 2) -> str:
     return f"{name} {zlib.crc32(ascii(parts).encode()):08x}"
 
 
+def outside_code(kind: type) -> list[str]:
+    """Fingerprint what a user wrote of a class, its bases and their methods. Ours has a version."""
+    ours = ("jaxmed", "abc", "builtins")
+    written = (one for one in kind.__mro__ if one.__module__.partition(".")[0] not in ours)
+    return [
+        fingerprint(part)
+        for one in written
+        for part in (one, *filter(inspect.isfunction, vars(one).values()))
+        if not part.__name__.startswith("__") or part.__name__ in ("__init__", "__call__")
+    ]
+
+
 def stable_repr(value: Any) -> str:
     """Leave out the addresses, which differ in each process."""
     return re.sub(r" at 0x\w+", "", repr(value))

@@ -1,6 +1,6 @@
 """A function to minimise in a comparison of optimizers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxmed.errors import JaxmedError
 from jaxmed.optim.solve import trace_objective
+from jaxmed.progress import Advance
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +71,20 @@ class Problem:
             return function(x - target + optimum)
 
         return cls(name, function, lower, upper, np.asarray(minimum).item(), moved, jit=jit)
+
+
+class TuningProblem(Problem):
+    """A real search for hyperparameters, which goes through the same loop as ``fit``'s.
+
+    Its ``function`` takes a ``Search`` and a key, and returns the trials.
+    """
+
+    def curves(self, search: Any, seeds: Sequence[int], advance: Advance) -> np.ndarray:
+        """Return each seed's least validation loss by the end of each generation."""
+        run: Any = self.function
+        fitness = []
+        for seed in seeds:
+            fitness.append([trial.fitness for trial in run(search, jax.random.key(seed))])
+            advance(np.size(self.lower) * search.generations / len(seeds))
+        by_generation = np.reshape(fitness, (len(seeds), search.generations, -1)).min(axis=2)
+        return np.minimum.accumulate(by_generation, axis=1)

@@ -17,12 +17,13 @@ from jaxtyping import Array, Float, Key
 
 from jaxmed import draws, hardware
 from jaxmed.errors import JaxmedError
-from jaxmed.experiments.problem import Problem
+from jaxmed.experiments.problem import Problem, TuningProblem
 from jaxmed.introspection import fingerprint
 from jaxmed.optim.box import flatten_box
 from jaxmed.optim.driver import Driver, SearchState, generation_keys
 from jaxmed.optim.solve import dry_run, trace_objective
 from jaxmed.progress import SILENT, Advance, Progress
+from jaxmed.search import Search
 
 SHIFT = 0.8  # A shifted optimum is drawn in this much of each side, about the middle.
 
@@ -123,6 +124,9 @@ def run_comparison(
     with progress.stage("Comparing", work) as advance:
 
         def run(job: _Job) -> tuple[_Job, np.ndarray]:
+            if isinstance(job.problem, TuningProblem):
+                search = Search(optimizers[job.optimizer], population, generations)
+                return job, job.problem.curves(search, seeds, advance)
             with jax.enable_x64(True):
                 best = _search(job.driver, job.score, keys, advance)
             return job, best if job.problem.minimum is None else _errors(job.problem, best)

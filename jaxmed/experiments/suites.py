@@ -14,14 +14,14 @@ from jaxmed.data.transforms.scaling import apply_scale, learn_scale
 from jaxmed.errors import JaxmedError, lookup
 from jaxmed.experiments.bbob import bbob_suite
 from jaxmed.experiments.classic import classic_suite
-from jaxmed.experiments.problem import Problem
+from jaxmed.experiments.problem import Problem, TuningProblem
 from jaxmed.learning import Context
 from jaxmed.learning.learners.gradient_descent import make_trainers
 from jaxmed.learning.untrained import UntrainedModel
 from jaxmed.plugins import is_reference, load_reference
 from jaxmed.progress import SILENT, Progress
 from jaxmed.recipes import Recipe, recipe_members
-from jaxmed.search.networks import fitness_function
+from jaxmed.search.networks import repeated_search
 from jaxmed.targets import Classes
 
 FUNCTION_SUITES = {"classic": classic_suite, "bbob": bbob_suite}
@@ -73,7 +73,7 @@ def tuning_problem(
     dataset = apply_scale(dataset, learn_scale(dataset, split.fitted))
     folds, key = [model.fold(dataset, split, target, progress)], jax.random.key(seed)
     trainers = make_trainers(chosen.network, chosen.largest(), folds, target, key, context)
-    loss = fitness_function(chosen.space, chosen.candidate, trainers, chosen.search_stage())
+    search = repeated_search(chosen.space, chosen.candidate, trainers, chosen.search_stage())
     side = np.ones(len(chosen.space))
     identity = {"data": identify(dataset, [split]), "member": model.identity}
-    return Problem(chosen.name, loss, -side, side, jit=False), identity
+    return TuningProblem(chosen.name, search, -side, side, jit=False), identity  # type: ignore[arg-type]

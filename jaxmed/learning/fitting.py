@@ -35,6 +35,7 @@ def fit_ensemble(
         seed: Deals the inner folds.
     """
     scale = learn_scale(dataset, split.fitted)
+    target = target.fit(target.encode(dataset)[split.fitted])
     scaled, models, held_out = apply_scale(dataset, scale), dict[str, Model](), {}
     for one in untrained:
         name, folds = one.member.name, inner_splits(dataset, split, one.member.inner_folds, seed)

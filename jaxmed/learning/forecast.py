@@ -36,7 +36,11 @@ def forecast(
             learning = find_learner(member).needs(member, shape, target, splits, context)
         except JaxmedError:
             raise
-        except (TypeError, ValueError) as error:  # This is the first trace of a user's recipe.
+        except (
+            TypeError,
+            ValueError,
+            IndexError,
+        ) as error:  # This is the first trace of a user's recipe.
             reader, source = member.network or member.learner, member.input or member.trunk
             raise JaxmedError(
                 f"{member.name}: {reader} cannot read {source or 'images'}: {error}"

@@ -72,7 +72,10 @@ class Model:
         """Return the outputs for at most ``BATCH`` encoded cases, by all the folds or by one."""
         padded = self._reading(encoded)[np.arange(BATCH) % len(encoded)]
         voters = self._on_device if fold is None else [self._on_device[fold]]
-        return np.mean([self._predict(one, padded) for one in voters], axis=0)[: len(encoded)]
+        outputs = np.mean([self._predict(one, padded) for one in voters], axis=0)[: len(encoded)]
+        if not np.isfinite(outputs).all():
+            raise JaxmedError(f"{self.architecture.name} put out NaN or infinity")
+        return outputs
 
     def attribute(self, encoded: np.ndarray, output: int) -> np.ndarray:
         """Return one view's heat map if the learner marks maps, or else the evidence's gradient."""
@@ -89,11 +92,13 @@ class Model:
     @functools.cached_property
     def _outputs(self) -> Callable[[Any, Array], Array]:
         """One fold's outputs, as the mean over each case's views."""
-        logits, link = self._logits, self.target.link
+        logits, target, name = self._logits, self.target, self.architecture.name
 
         def predict(parameters: Any, inputs: Array) -> Array:
             rows = logits(parameters, inputs.reshape(-1, *inputs.shape[2:]))
-            return link(rows.reshape(*inputs.shape[:2], -1)).mean(axis=1)
+            if rows.shape != (wanted := (inputs.shape[0] * inputs.shape[1], len(target.outputs))):
+                raise JaxmedError(f"{name} must give logits of shape {wanted}, not {rows.shape}")
+            return target.link(rows.reshape(*inputs.shape[:2], -1)).mean(axis=1)
 
         return predict
 

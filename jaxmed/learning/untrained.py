@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
 from jaxmed.data import Dataset, Split
-from jaxmed.introspection import fingerprint
+from jaxmed.errors import JaxmedError
+from jaxmed.introspection import outside_code
 from jaxmed.learning.architecture import Architecture
 from jaxmed.learning.inputs import PLAIN, Input, Views, build_input
 from jaxmed.learning.learners import Context, Fold, find_learner
@@ -60,7 +61,7 @@ class UntrainedModel:
         member = self.member
         return member.describe() | {
             "search": member.search.describe(),
-            "learner": fingerprint(type(find_learner(member))),
+            "learner": outside_code(type(find_learner(member))),
             "order of dimensions and steps": [*member.space, *member.preprocessing],
             "input and weights": digest(self.input.identity, *self.inherited.values()),
         }
@@ -99,6 +100,11 @@ class UntrainedModel:
         member, context = self.member, replace(context, inherited=self.inherited)
         folds = [self.fold(dataset, split, target, context.progress) for split in splits]
         fitted = find_learner(member).fit(member, folds, target, key, context)
+        if len(fitted.parameters) != len(folds):
+            raise JaxmedError(
+                f"{member.name}: its learner must return parameters for each of {len(folds)} folds,"
+                f" not {len(fitted.parameters)}"
+            )
         settled = {"fixed": {**member.fixed, **fitted.chosen}, "views": self.test_views.augmented}
         shape = tuple(folds[0].training.inputs.shape[2:])
         model = Model(_architecture(member, **settled), target, self.input, shape, fitted)
@@ -118,7 +124,14 @@ def load_members(
     """
     models, shared = [], dict[str, Input]()
     for member in members:
-        key = repr((member.input, member.trunk, member.image_size, member.preprocessing))
+        key = repr(
+            (
+                member.input and (member.input, member.fixed),
+                member.trunk,
+                member.image_size,
+                member.preprocessing,
+            )
+        )
         if member.reading and key in shared:
             models.append(UntrainedModel(member, shared[key], {}))
             continue

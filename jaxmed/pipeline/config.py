@@ -76,10 +76,12 @@ def save_config(
 
 
 def _without_none(value: Any) -> Any:
-    """TOML has no null, so a key whose value is None is left out."""
+    """TOML has no null, so a key whose value is None is left out, and an item is spelt out."""
     if isinstance(value, dict):
         return {key: _without_none(one) for key, one in value.items() if one is not None}
-    return [*map(_without_none, value)] if isinstance(value, list | tuple) else value
+    if isinstance(value, list):
+        return [*map(_without_none, value)]
+    return "None" if value is None else value
 
 
 def _anchored(member: Member) -> Member:

@@ -12,7 +12,7 @@ from jaxmed.data import Dataset, Split, outer_splits, split_dataset
 from jaxmed.data.audit.announcing import announce
 from jaxmed.data.audit.subgroups import find_subgroups, number_lone_folds
 from jaxmed.data.split import identify
-from jaxmed.introspection import as_plain, fingerprint
+from jaxmed.introspection import as_plain, fingerprint, outside_code
 from jaxmed.learning import Context, Fitted
 from jaxmed.learning.ensemble import Ensemble
 from jaxmed.learning.fitting import fit_ensemble, predict_rows
@@ -92,7 +92,8 @@ class Job:
         """All that its training depends on, so that only the same job resumes it."""
         names = ("seed", "folds", "budget", "schedule", "precision")
         return as_plain({name: getattr(self.settings, name) for name in names}) | {
-            "task": fingerprint(type(self.target)),
+            "task": [self.settings.task, *outside_code(type(self.target))],
+            "loss": fingerprint(self.target.objective.measure),
             "members": [member.name for member in self.members],
             "data": identify(self.dataset, self.splits.values()),
             "member": {model.member.name: model.identity for model in self.models},

@@ -43,10 +43,10 @@ class Settings(_Fields):
 
     def __post_init__(self) -> None:
         check_ranges(self)
-        lookup(TARGETS, self.task, "task")
         find_placement(self.schedule)
         is_mixed(self.precision)
         check_members(self.members())
+        lookup(TARGETS, self.task, "task")  # The recipe's file may just have added it.
 
     def members(self) -> list[Member]:
         """Return the ensemble's members, then the baselines if they are wanted.

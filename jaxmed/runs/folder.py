@@ -132,6 +132,9 @@ def _saved_model(model: Model, encoder: str) -> SavedModel:
 
 
 def _architecture(name: str, saved: SavedModel) -> Architecture:
+    changes: Any = {
+        n: tuple(v) if isinstance(v, list) else v for n, v in saved.augmentation.items()
+    }
     return Architecture(
         name=name,
         trunk=saved.trunk,
@@ -139,7 +142,7 @@ def _architecture(name: str, saved: SavedModel) -> Architecture:
         network=saved.network,
         image_size=saved.image_size,
         preprocessing=saved.preprocessing,
-        augmentation=msgspec.convert(saved.augmentation, Augmentation),
+        augmentation=Augmentation(**changes),
         views=saved.views,
         fixed=saved.hyperparameters,
         input=saved.input,

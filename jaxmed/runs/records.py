@@ -67,7 +67,7 @@ def describe_data(dataset: Dataset, options: Mapping[str, Any], parts: Folds) ->
     def count(rows: np.ndarray) -> dict[str, int]:
         return {"images": len(rows), "patients": len(np.unique(dataset.patients[rows]))}
 
-    # Runs of any format are paired by this fingerprint, so what goes into it never changes.
+    # Runs of any format are paired by this fingerprint, so its formula must never change.
     cases = zip(dataset.digests, dataset.records, strict=True)
     content = [(digest, r.label, r.group, r.fold, r.split) for digest, r in cases]
     return {
@@ -114,6 +114,7 @@ def trial_rows(by_fold: Mapping[str, Mapping[str, Fitted]]) -> list[CsvRow]:
         | blank
         | trial.values
         | {"fitness": trial.fitness, "status": trial.status, "seconds": round(trial.seconds, 3)}
+        | {"epochs": trial.epochs}
         for fold, member, result in results
         for trial in result.trials
     ]

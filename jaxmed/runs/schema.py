@@ -58,11 +58,11 @@ class SavedRun(msgspec.Struct, kw_only=True):
     scale: SavedScale
     alone: dict[str, Document]
     models: dict[str, SavedModel]
-    settings: Document
-    members: dict[str, Document]
-    data: Document
-    device: str
-    versions: dict[str, str]
+    settings: Document = {}
+    members: dict[str, Document] = {}
+    data: Document = {}
+    device: str = ""
+    versions: dict[str, str] = {}
 
 
 def _read_format_1(document: Document) -> Document:

@@ -19,7 +19,9 @@ Evaluate = Callable[[list[Request]], Sequence[Outcome]]
 class Memo:
     """Answers requests with trials, and passes to ``evaluate`` only those that it has not seen.
 
-    Any other gets its earlier fitness and the status ``"repeat"``. ``skipped`` is told its epochs.
+    ``evaluate`` is given a generation's new requests at once, and returns an outcome for each. Any
+    other request gets its earlier fitness and the status ``"repeat"``.
+    ``skipped`` is told its epochs.
     """
 
     def __init__(self, evaluate: Evaluate, skipped: Advance = ignore) -> None:
@@ -39,26 +41,20 @@ class Memo:
                 one = outcomes[name]
                 self._fitness[name] = one.fitness if math.isfinite(one.fitness) else math.inf
                 status, seconds = one.status, one.seconds
-            trials.append(Trial(generation, values, self._fitness[name], status, seconds))
+            trials.append(Trial(generation, values, self._fitness[name], status, seconds, epochs))
         return trials
 
 
 def run_search(
-    space: Space,
-    evaluate: Evaluate,
-    search: Search,
-    key: PRNGKeyArray,
-    epochs: int = 1,
-    skipped: Advance = ignore,
+    space: Space, memo: Memo, search: Search, key: PRNGKeyArray, epochs: int = 1
 ) -> list[Trial]:
     """Run a search's strategy to its end, and return every trial in order.
 
     Args:
-        evaluate: Is given a generation's new requests at once, and returns an outcome for each.
+        memo: Answers each generation's requests. Several searches may share one.
         epochs: The length of a full training.
-        skipped: Is told the epochs of each request that had been answered before.
     """
-    strategy, memo = lookup(STRATEGIES, search.strategy, "strategy"), Memo(evaluate, skipped)
+    strategy = lookup(STRATEGIES, search.strategy, "strategy")
     state, trials = strategy.init(space, search, epochs, key), list[Trial]()
     for generation in itertools.count():
         if not (requests := strategy.ask(state)):

@@ -1,5 +1,6 @@
 """A search whose candidates are networks: each generation trains as one population."""
 
+import functools
 import math
 import statistics
 from collections import defaultdict
@@ -12,7 +13,7 @@ from jaxtyping import PRNGKeyArray
 from jaxmed.errors import JaxmedError
 from jaxmed.progress import Advance, Progress, ignore
 from jaxmed.search.loop import Evaluate, Memo, best_trial, run_search
-from jaxmed.search.space import Space, decode
+from jaxmed.search.space import Space
 from jaxmed.search.strategy import Request, Search, Trial
 from jaxmed.training import Candidate, Outcome, Stage, Trainer, TrainState, fit_each
 
@@ -76,24 +77,20 @@ def search_networks(
     work = search.population * search.generations * stage.epochs * folds
     with progress.stage(name, work) as advance:
         evaluate = _over_folds(candidate, trainers, stage, search.prunes, advance)
-        return run_search(space, evaluate, search, key, stage.epochs, lambda n: advance(n * folds))
+        memo = Memo(evaluate, skipped=lambda epochs: advance(epochs * folds))
+        return run_search(space, memo, search, key, stage.epochs)
 
 
-def fitness_function(
+def repeated_search(
     space: Space, candidate: MakeCandidate, trainers: Sequence[Trainer], stage: Stage
-) -> Callable[[Any], list[float]]:
-    """Return a function from points of the box [−1, 1]ᵈ to their validation losses.
+) -> Callable[[Search, PRNGKeyArray], list[Trial]]:
+    """Return a function that runs any search on this one problem, so that they can be compared.
 
-    It lets any optimizer drive the search. Nothing is pruned, so a point's loss does not depend on
-    what was asked before, and values that are asked for twice train once.
+    Nothing is pruned, so a candidate's loss does not depend on what was asked before, and values
+    that any of the searches has tried train no second time.
     """
     memo = Memo(_over_folds(candidate, trainers, stage, False, ignore))
-
-    def fitness(points: Any) -> list[float]:
-        requests = [Request(decode(space, point), stage.epochs) for point in points]
-        return [trial.fitness for trial in memo(requests)]
-
-    return fitness
+    return functools.partial(run_search, space, memo, epochs=stage.epochs)
 
 
 def _over_folds(

@@ -81,6 +81,7 @@ class Trial(NamedTuple):
         status: ``"ok"``, ``"stopped"`` if it was pruned, ``"diverged"``, or ``"repeat"`` if an
             earlier trial had already given the answer.
         seconds: The time that its training took.
+        epochs: The request's epochs.
     """
 
     generation: int
@@ -88,6 +89,7 @@ class Trial(NamedTuple):
     fitness: float
     status: str
     seconds: float
+    epochs: int
 
 
 class Strategy(NamedTuple):

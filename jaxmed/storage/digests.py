@@ -1,4 +1,4 @@
-"""The one digest by which arrays and settings are known again."""
+"""A digest by which arrays and settings are known again."""
 
 import hashlib
 from typing import Any

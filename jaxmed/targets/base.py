@@ -63,7 +63,8 @@ class Target(ABC):
     members vote equally, and the answer is the mean of their outputs.
 
     Attributes:
-        objective: The loss that networks descend on, and the metric beside it.
+        objective: The loss that networks descend on, and the metric beside it. Make it a property
+            if it depends on the fields.
         balanced: Whether an epoch draws evenly from the distinct values of ``encode``.
         rule: The type that ``calibrate`` returns.
 
@@ -87,6 +88,7 @@ class Target(ABC):
         """Read off the data what is to be predicted, such as which classes there are.
 
         The test set has not been set aside yet, so this must learn no statistic of the labels.
+        That is for ``fit``.
         """
         if np.size(positive):
             raise JaxmedError("--positive names classes, and this task has none")
@@ -124,6 +126,14 @@ class Target(ABC):
     def labels(self) -> Sequence[Any]:
         """The outputs' names, as the type that the user gave them in."""
         return self.outputs
+
+    def fit(self, truth: np.ndarray) -> Self:
+        """Return it with any statistic that it needs, such as a mean for ``link`` to add.
+
+        It is given the ``encode``d truth of one split's training and validation cases. The result
+        serves that split's models, and is saved with them.
+        """
+        return self
 
     def check(self, dataset: Dataset, split: Split) -> None:  # noqa: B027
         """Refuse a split that ``calibrate`` could not work on, before any training."""

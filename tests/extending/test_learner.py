@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from sklearn.neighbors import NearestCentroid
 
 import jaxmed
@@ -42,3 +43,19 @@ def test_it_sees_only_training_rows_and_is_saved_and_repeated(tmp_path, monkeypa
     np.testing.assert_allclose(parameters["means"].reshape(3, -1), expected.centroids_, rtol=1e-6)
     again = jaxmed.fit(images, labels=labels, config=run / "settings.toml")
     np.testing.assert_array_equal(loaded.predict_proba(images), again.predict_proba(images))
+
+
+@pytest.mark.parametrize(
+    ("method", "wrong", "cause"),
+    [
+        ("logits", lambda *given: jnp.full((len(given[-1]), 3), jnp.nan), "a put out NaN"),
+        ("logits", lambda *given: jnp.zeros((len(given[-1]), 2)), r"shape \(16, 3\), not"),
+        ("fit", lambda *_: Fitted([]), "parameters for each of 1 folds, not 0"),
+    ],
+)
+def test_a_mistake_in_it_is_never_taken_for_an_answer(method, wrong, cause, monkeypatch):
+    monkeypatch.setitem(LEARNERS, "nearest", NearestMean())
+    monkeypatch.setattr(NearestMean, method, wrong)
+    images = np.random.default_rng(0).integers(256, size=(30, 8, 8), dtype=np.uint8)
+    with pytest.raises(jaxmed.JaxmedError, match=cause):
+        jaxmed.fit(images, recipe, labels=np.arange(30) % 3)

@@ -1,9 +1,8 @@
-"""A target from outside the package: a number from 0 to 1, not a class."""
+"""A target from outside the package: a number, not a class."""
 
 import json
 from dataclasses import dataclass
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -17,15 +16,23 @@ from jaxmed.targets import TARGETS, Target
 from jaxmed.training import Objective, Stage
 
 
-def errors(logits, truth):
-    error = jax.nn.sigmoid(logits[:, 0]) - truth
-    return jnp.square(error), jnp.abs(error)
-
-
 @dataclass(frozen=True)
 class Number(Target):
-    objective = Objective(errors, "absolute_error")
+    mean: float = 0.0
+    deviation: float = 1.0
+
     outputs = ("value",)
+
+    @property
+    def objective(self):
+        return Objective(self.errors, "absolute_error")
+
+    def errors(self, logits, truth):
+        error = self.link(logits)[:, 0] - truth
+        return jnp.square(error / self.deviation), jnp.abs(error)
+
+    def fit(self, truth):
+        return Number(truth.mean().item(), truth.std().item())
 
     def encode(self, dataset):
         return np.array([record.label for record in dataset.records], np.float32)
@@ -35,7 +42,7 @@ class Number(Target):
         return dataset.stratified(np.where(values > np.median(values), "high", "low"))
 
     def link(self, logits):
-        return jax.nn.sigmoid(logits)
+        return self.mean + self.deviation * logits
 
     def columns(self, answers, names):
         return {"predicted": answers.outputs[:, 0]}
@@ -79,6 +86,8 @@ def test_it_is_fitted_tested_saved_and_used(manifest, tmp_path, monkeypatch, rea
     assert json.loads((run / "metrics.json").read_text())["by"]["site"].keys() == {"A", "B"}
     assert "mae" in (run / "report.html").read_text()
 
+    known = [float(row["label"]) for row in read_rows(run / "split.csv")]
+    assert jaxmed.load(run).ensemble_.target.mean == pytest.approx(np.mean(known))
     predicted = jaxmed.load(run).predict(elsewhere)
     np.testing.assert_array_equal(predicted, fitted.predict(elsewhere))
     write_predictions(run, [elsewhere], tmp_path / "new.csv", by_patient=True)

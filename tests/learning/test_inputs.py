@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 
@@ -113,3 +114,28 @@ def test_a_subclass_never_finds_its_parents_rows_in_the_cache(trunk):
     plain, first = features(trunk), np.arange(1)
     mirrored = Mirrored(plain.architecture, trunk)
     assert not np.allclose(plain.read(IMAGES[:1])[first], mirrored.read(IMAGES[:1])[first])
+
+
+def test_neither_a_case_without_a_digest_nor_another_setting_gets_stale_rows():
+    class Dimmed(pixels.ImagePixels):
+        def load(self, case):
+            image = super().load(case)
+            return image._replace(pixels=image.pixels // self.architecture.fixed["by"])
+
+    def read(cases, by):
+        own = Dimmed(Architecture(name="a", image_size=8, fixed={"by": by}))
+        return own.read(cases)[np.arange(len(cases))][:, 0, 0, 0, 0].tolist()
+
+    dark, light = (Case((np.full((8, 8), grey, np.uint8),)) for grey in (20, 200))
+    assert read([dark, light], by=1) == [20, 200]
+    assert [read([light._replace(digest="light")], by) for by in (2, 4)] == [[100], [50]]
+
+
+def test_a_trunk_is_frozen_once_before_any_thread_starts(trunk, monkeypatch):
+    threads = []
+    monkeypatch.setattr(
+        "jaxmed.learning.inputs.features.freeze",
+        lambda trunk: threads.append(threading.current_thread()) or trunk,
+    )
+    list(features(trunk).encode(IMAGES))
+    assert threads == [threading.current_thread()]

@@ -11,7 +11,7 @@ from jaxmed import JaxmedError
 from jaxmed.models import NETWORKS
 from jaxmed.progress import SILENT, Progress
 from jaxmed.search import Choice, Search
-from jaxmed.search.networks import fitness_function, search_and_fit
+from jaxmed.search.networks import repeated_search, search_and_fit
 from jaxmed.training import Candidate, Examples, Stage, Trainer, step
 
 KEY = jax.random.key(0)
@@ -63,11 +63,15 @@ def test_a_winner_that_diverges_is_named(trainers):
         search_and_fit({}, lambda _: wild, trainers, STAGE, [STAGE], Search(), KEY, SILENT, "a")
 
 
-def test_a_points_fitness_is_its_mean_over_the_folds_and_trains_once(trainers, monkeypatch):
+def test_fitness_is_the_mean_over_the_folds_and_no_search_trains_it_again(trainers, monkeypatch):
     both = [candidate({"learning_rate": rate}) for rate in (1e-4, 3e-2)]
     slow, fast = np.mean([[o.fitness for o in one.score(both, STAGE)] for one in trainers], axis=0)
     monkeypatch.setattr(step, "start", started := Mock(wraps=step.start))
-    fitness = fitness_function(SPACE, candidate, trainers, STAGE)
-    assert fitness(np.array([[-1.0], [1.0], [0.5]])) == pytest.approx([slow, fast, fast])
+    search = repeated_search(SPACE, candidate, trainers, STAGE)
+    trials = search(Search("random", 8, 1), KEY)
+    assert {one.values["learning_rate"]: one.fitness for one in trials} == pytest.approx(
+        {1e-4: slow, 3e-2: fast}
+    )
     started.reset_mock()
-    assert (fitness(np.array([[-0.5]])), started.call_count) == ([pytest.approx(slow)], 0)
+    assert {one.status for one in search(Search("gwo", 4, 2), KEY)} == {"repeat"}
+    assert started.call_count == 0

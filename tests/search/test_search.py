@@ -19,6 +19,7 @@ from jaxmed.search import (
     decode,
     run_search,
 )
+from jaxmed.search.loop import Memo
 from jaxmed.search.networks import hopeless_above
 from jaxmed.training import EpochMetrics, Outcome
 
@@ -56,26 +57,28 @@ def test_the_search_finds_a_planted_setting():
     def cost(rate, drop, n, f):
         return abs(math.log10(rate) + 2) + abs(n - 5) + (f != "b")
 
-    best = best_trial(run_search(SPACE, scoring(cost), Search("woa", 12, 40), KEY)).values
+    best = best_trial(run_search(SPACE, Memo(scoring(cost)), Search("woa", 12, 40), KEY)).values
     assert (best["n"], best["f"], best["rate"]) == (5, "b", pytest.approx(1e-2, rel=0.5))
 
 
 def test_the_search_stops_when_generations_bring_nothing():
-    trials = run_search(SPACE, scoring(lambda **_: 1.0), Search("woa", 4, 50, patience=3), KEY)
+    trials = run_search(
+        SPACE, Memo(scoring(lambda **_: 1.0)), Search("woa", 4, 50, patience=3), KEY
+    )
     assert Counter(trial.generation for trial in trials) == dict.fromkeys(range(4), 4)
 
 
 def test_a_setting_is_scored_once():
     seen = []
     score = scoring(lambda n: seen.append(n) or n)
-    trials = run_search({"n": Integer(1, 3)}, score, Search("woa", 6, 4), KEY)
+    trials = run_search({"n": Integer(1, 3)}, Memo(score), Search("woa", 6, 4), KEY)
     assert len(seen) == len(set(seen)) == sum(trial.status == "ok" for trial in trials)
     assert [trial.fitness for trial in trials] == [trial.values["n"] for trial in trials]
     assert len(trials) == 24
 
 
 def test_a_search_in_which_all_diverge_says_so():
-    trials = run_search(SPACE, scoring(lambda **_: math.nan), Search("woa", 3, 2), KEY)
+    trials = run_search(SPACE, Memo(scoring(lambda **_: math.nan)), Search("woa", 3, 2), KEY)
     with pytest.raises(JaxmedError, match="all 6 candidates diverged"):
         best_trial(trials)
 
@@ -104,7 +107,7 @@ def test_the_threshold_is_the_worst_of_the_leaders_and_never_below_the_best():
 def test_a_strategys_mistake_is_named(requests, message, monkeypatch):
     monkeypatch.setitem(STRATEGIES, "wrong", Strategy(lambda *_: requests, list, lambda *_: []))
     with pytest.raises(JaxmedError, match=message):
-        best_trial(run_search(SPACE, scoring(lambda n: n), Search(strategy="wrong"), KEY, 4))
+        best_trial(run_search(SPACE, Memo(scoring(lambda n: n)), Search(strategy="wrong"), KEY, 4))
 
 
 def test_an_unknown_strategy_is_refused_before_the_search():

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from jaxmed import hardware
 from jaxmed.data import Augmentation, Case
-from jaxmed.introspection import fingerprint
+from jaxmed.introspection import outside_code, stable_repr
 from jaxmed.learning.architecture import Architecture
 from jaxmed.learning.needs import Needs
 from jaxmed.models import Trunk
@@ -39,6 +39,7 @@ class Input(ABC):
     becomes an array of [view, ...], or named arrays among which a member picks its ``reading``.
 
     Args:
+        architecture: The member's own. In a saved run, its ``fixed`` has been through JSON.
         trunk: The part of the member's trunk that stays frozen, if any does. It is saved with it.
 
     Attributes:
@@ -78,8 +79,12 @@ class Input(ABC):
 
     @property
     def identity(self) -> str:
-        """Text that changes whenever its numbers would. A job resumes only with the same."""
-        return fingerprint(type(self))
+        """Text that changes whenever its numbers would. It keys the cache, and a job's journal.
+
+        For a class of the user's, it covers the code and the whole architecture.
+        """
+        code = outside_code(type(self))
+        return stable_repr((code, self.architecture)) if code else ""
 
     def encode(
         self, cases: Sequence[Case], views: Views = PLAIN, advance: Advance = ignore

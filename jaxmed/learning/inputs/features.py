@@ -74,6 +74,9 @@ class TrunkFeatures(ImagePixels):
         )
         return [features(plain), *(features(augment(view)) for view in range(views.augmented))]
 
+    def _warm_up(self) -> None:
+        _ = self._frozen
+
     def _bytes_needed(self, images: int, free: float) -> int:
         """Return a bound on the trunk's memory if that is ``free``, or else XLA's own figure."""
         traced = self._trace(images)

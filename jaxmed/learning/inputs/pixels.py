@@ -77,6 +77,7 @@ class ImagePixels(Input):
     ) -> Iterator[np.ndarray]:
         """The cores decode a few batches ahead of the device."""
         size, workers = self._batch_size, self._workers
+        self._warm_up()
         images = hardware.thread_map(self.load, cases, ahead=2 * size * workers)
         batches = iter(lambda: [*itertools.islice(images, size)], [])
         encode_batch = functools.partial(self._encode_batch, views)
@@ -90,8 +91,13 @@ class ImagePixels(Input):
         views: Views = PLAIN,
         progress: Progress = SILENT,
         stage: str = "Encoding",
-    ) -> cache.CachedRows:
-        """Encode the cases that the cache lacks, and return all of them from it."""
+    ) -> Any:
+        """Encode the cases that the cache lacks, and return all of them from it.
+
+        Cases without a digest cannot be told apart there, and are held in memory.
+        """
+        if not all(case.digest for case in cases):
+            return super().read(cases, views, progress, stage)
         with contextlib.ExitStack() as open_stage:
 
             def compute(missing: list[int]) -> Iterator[np.ndarray]:
@@ -145,6 +151,9 @@ class ImagePixels(Input):
         while each > 1 and self._bytes_needed(each, free) > free:
             each //= 2
         return each * self._devices
+
+    def _warm_up(self) -> None:
+        """Do now what the threads of ``encode`` would otherwise each do for themselves."""
 
     def _bytes_needed(self, images: int, free: float) -> int:
         return 0

@@ -47,6 +47,8 @@ class GradientDescent(Learner):
         )
         final, among = mean_outcome(outcomes), f", best of {len(trials)} candidates" * bool(trials)
         context.progress.note(f"{member.name}: validation loss {final.fitness:.3f}{among}")
+        epochs = sum(stage.epochs for stage in member.stages)
+        only = Trial(0, dict(member.fixed), final.fitness, final.status, final.seconds, epochs)
         return Fitted(
             [
                 {
@@ -57,7 +59,7 @@ class GradientDescent(Learner):
                 for own, one in zip(trainers, outcomes, strict=True)
             ],
             chosen,
-            trials or [Trial(0, dict(member.fixed), final.fitness, final.status, final.seconds)],
+            trials or [only],
             {"histories": [history(one, target.objective.metric) for one in outcomes]},
         )
 
