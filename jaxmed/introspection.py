@@ -51,11 +51,9 @@ def outside_code(kind: type) -> list[str]:
     """Fingerprint what a user wrote of a class, its bases and their methods. Ours has a version."""
     ours = ("jaxmed", "abc", "builtins")
     written = (one for one in kind.__mro__ if one.__module__.partition(".")[0] not in ours)
+    parts: list[Any] = [part for one in written for part in (one, *vars(one).values())]
     return [
-        fingerprint(part)
-        for one in written
-        for part in (one, *filter(inspect.isfunction, vars(one).values()))
-        if not part.__name__.startswith("__") or part.__name__ in ("__init__", "__call__")
+        fingerprint(part) for part in parts if inspect.isfunction(part) or inspect.isclass(part)
     ]
 
 
