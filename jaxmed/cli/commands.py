@@ -18,6 +18,11 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 DATA = "Class folders, a CSV or Excel manifest, an .npz file or tfds:NAME."
 
+Imports = Annotated[
+    list[Path] | None,
+    Option("--import", metavar="FILE.py", help="Run a file that adds a target, input or learner."),
+]
+
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -55,10 +60,11 @@ def fit(
     distributed: Annotated[
         bool, Option("--distributed", help="Share the search among a launcher's processes.")
     ] = False,
+    imports: Imports = None,
     **options: Any,
 ) -> None:
     """Tune, train and test an ensemble on labelled images."""
-    progress = begin(distributed)
+    progress = begin(imports, distributed)
     from jaxmed import hosts
     from jaxmed.report import summary
 
@@ -81,6 +87,7 @@ def evaluate(
         ),
     ] = None,
     out: Path | None = None,
+    imports: Imports = None,
     **options: Any,
 ) -> None:
     """Test a saved run on labelled images from elsewhere."""
@@ -88,7 +95,7 @@ def evaluate(
 
     out = out or default_folder("evaluation")
     metrics = jaxmed.evaluate(
-        run, data, same_patients=same_patients, out=out, progress=begin(), **options
+        run, data, same_patients=same_patients, out=out, progress=begin(imports), **options
     )
     _close(summary(metrics), out)
 
@@ -141,13 +148,14 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Also write a page of Grad-CAM, beside the CSV file.")
     ] = False,
+    imports: Imports = None,
     **options: Any,
 ) -> None:
     """Classify images with a saved run."""
     from jaxmed.pipeline.predicting import write_predictions
 
     write_predictions(
-        run, inputs, out, by_patient=by_patient, explain=explain, progress=begin(), **options
+        run, inputs, out, by_patient=by_patient, explain=explain, progress=begin(imports), **options
     )
 
 

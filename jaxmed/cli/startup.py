@@ -13,13 +13,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxmed.errors import JaxmedError
+from jaxmed.plugins import import_file
 
 if TYPE_CHECKING:
     from jaxmed.progress import Progress
 
 
-def begin(distributed: bool = False) -> "Progress":
-    """Join any other processes, keep compiled programs between commands, and return the display."""
+def begin(imports: list[Path] | None = None, distributed: bool = False) -> "Progress":
+    """Set up a job, and return its display.
+
+    This joins any other processes, keeps compiled programs between commands, and runs the user's
+    ``imports``.
+    """
     import tempfile
 
     import jax
@@ -41,6 +46,8 @@ def begin(distributed: bool = False) -> "Progress":
             jax.config.update("jax_compilation_cache_dir", str(programs))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
             warnings.showwarning = functools.partial(_repair, programs, warnings.showwarning)
+    for file in imports or ():
+        import_file(file)
     return Display() if hosts.is_lead() else SILENT
 
 

@@ -83,13 +83,13 @@ def _model(member: Mapping[str, Any]) -> str:
     """Say what a member is. Of an input or a learner that it names, only the name is known."""
     learner, network = member.get("learner"), member["network"]
     text = f"fitted by the learner {learner}" if learner else f"a network of type {network}"
+    if member.get("input"):
+        return f"{text}, with the input {member['input']}"
     if member["trunk"]:
         layers = "the middle layers of " if member["reading"] else ""
         text += f" on {layers}a pretrained {member['trunk']}"
     elif not learner:
         text += " trained from scratch"
-    if member.get("input"):
-        return f"{text}, with the input {member['input']}"
     return f"{text}, at {member['image_size']} px"
 
 
@@ -99,7 +99,7 @@ def _fitting(member: Mapping[str, Any]) -> str:
     optimizer = search["optimizer"].rpartition(":")[2].upper()  # Not the file that it came from.
     if member["autoencoder"]:
         text += f", on those channels of a U-Net's encoder that {optimizer} selected"
-    if member["space"]:
+    if member["space"] and member.get("histories"):  # Another learner may have ignored it.
         searched = ", ".join(key.replace("_", " ") for key in member["space"])
         chose = f"chose its {searched} by validation loss"
         if (strategy := search.get("strategy") or "swarm") == "swarm":

@@ -16,9 +16,9 @@ import numpy as np
 from jaxmed.data import Augmentation, Dataset, Options
 from jaxmed.data.sources.table import read_table
 from jaxmed.data.transforms.scale import Scale
-from jaxmed.errors import JaxmedError, lookup
+from jaxmed.errors import JaxmedError
 from jaxmed.introspection import as_plain
-from jaxmed.learning import Architecture, Fitted, Input
+from jaxmed.learning import INPUTS, LEARNERS, Architecture, Fitted, Input
 from jaxmed.learning.ensemble import Ensemble
 from jaxmed.learning.inputs import build_input
 from jaxmed.learning.learners import find_learner
@@ -33,6 +33,7 @@ from jaxmed.targets import TARGETS
 
 def save_run(folder: Path, ensemble: Ensemble, task: str, origin: Mapping[str, Any]) -> None:
     """Write the model and its metrics. ``origin`` is what ``records.describe`` says of the run."""
+    _check_restores(ensemble)
     owners, arrays, models = dict[Input, str](), dict[str, Any](), {}
     for name, model in ensemble.members.items():
         owner, trunk = owners.setdefault(model.input, name), model.input.trunk
@@ -60,7 +61,8 @@ def load_run(run: str | Path) -> Ensemble:
         if changed := inventory.changed(folder, document, "model/"):
             raise JaxmedError(f"the run in {folder} is damaged: {changed[0]} is changed or missing")
         saved, arrays = msgspec.convert(document, SavedRun), load_arrays(folder / "model")
-        target, members = lookup(TARGETS, saved.task, "task").restore(document), dict[str, Model]()
+        _check_registered(saved)
+        target, members = TARGETS[saved.task].restore(document), dict[str, Model]()
         for name, model in saved.models.items():
             architecture, folds = _architecture(name, model), arrays[name]["folds"]
             owner = members.get(model.encoder)
@@ -111,6 +113,36 @@ def read_rows(file: Path) -> list[dict[str, str]]:
     """
     columns = read_table(file, Options()).columns if file.is_file() else {}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _check_registered(saved: SavedRun) -> None:
+    named: list[tuple[str, Any, Any]] = [("task", saved.task, TARGETS)]
+    for model in saved.models.values():
+        named += [("input", model.input, INPUTS), ("learner", model.learner, LEARNERS)]
+    for kind, name, registry in named:
+        if name is not None and name not in registry:
+            raise JaxmedError(
+                f"unknown {kind} {name!r}: import the module that adds it, or use --import FILE.py"
+            )
+
+
+def _check_restores(ensemble: Ensemble) -> None:
+    """A user's target or rule that opened as something else would give other answers in silence."""
+    target, rule = ensemble.target, ensemble.rule
+    fault = (
+        f"{type(target).__name__} would not open as it was saved. Its `rule` must be the type that"
+        " `calibrate` returns, with each field annotated by its exact type, and all fields must be"
+        " numbers, text, lists or dataclasses of those"
+    )
+    try:
+        again = msgspec.convert(as_plain(rule), target.rule)
+        described = target.restore(as_plain(target.describe())).describe()
+    except (msgspec.ValidationError, TypeError) as error:
+        raise JaxmedError(f"{fault}: {error}") from error
+    pairs = [(again, rule), (described, target.describe())]
+    is_alike = (type(again), type(again.combiner)) == (type(rule), type(rule.combiner))
+    if not (is_alike and all(as_plain(one) == as_plain(other) for one, other in pairs)):
+        raise JaxmedError(fault)
 
 
 def _saved_model(model: Model, encoder: str) -> SavedModel:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from jaxtyping import PRNGKeyArray
 
-from jaxmed.errors import JaxmedError, check_whole, lookup
+from jaxmed.errors import JaxmedError, check_whole, listing, lookup
 from jaxmed.progress import Advance, ignore
 from jaxmed.search.registry import STRATEGIES
 from jaxmed.search.space import Space
@@ -60,7 +60,7 @@ def run_search(
         if not (requests := strategy.ask(state)):
             break
         for request in requests:
-            _check(request, trials, epochs)
+            _check(request, space, trials, epochs)
         trials = trials + memo(requests, generation)
         state = strategy.tell(state, trials)
     return trials
@@ -76,7 +76,9 @@ def best_trial(trials: Sequence[Trial]) -> Trial:
     return best
 
 
-def _check(request: Request, trials: Sequence[Trial], epochs: int) -> None:
+def _check(request: Request, space: Space, trials: Sequence[Trial], epochs: int) -> None:
+    if request.values.keys() != space.keys():
+        raise JaxmedError(f"{request} must have a value for each of {listing(space)}, and no other")
     check_whole("a request's epochs", request.epochs, 1, epochs)
     if request.parent is not None and not (
         request.parent in range(len(trials)) and trials[request.parent].values == request.values

@@ -30,7 +30,11 @@ class Combiner:
 
 @dataclass(frozen=True)
 class Rule:
-    """All that turns votes into answers. It is saved as its fields."""
+    """All that turns votes into answers. It is saved as its fields, in JSON.
+
+    Calibration belongs in the ``combiner``, which is part of the model's pure function. A subclass
+    adds only decisions, such as a threshold, to the combiner's outputs.
+    """
 
     combiner: Combiner
 

@@ -23,7 +23,7 @@ def test_the_four_interfaces_offer_the_same_options(tmp_path):
         flag for one in typer.main.get_command(app).commands["fit"].params for flag in one.opts
     }
     offered = {f"--{name.replace('_', '-')}" for name in KEYWORDS - {"groups", "progress"}}
-    assert flags == offered | {"data", "--distributed"}
+    assert flags == offered | {"data", "--distributed", "--import"}
     settings, reading = keys("x = 1") - {"data", "members"}, keys("data.x = 1")
     outside = {"config", "weights", "out", "overwrite", "progress", "groups"}
     assert settings | reading == KEYWORDS - outside

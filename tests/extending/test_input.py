@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 
 import jaxmed
 from jaxmed.data import read_image
@@ -37,3 +38,11 @@ def test_a_network_learns_from_it_and_predicts_through_it(tmp_path, monkeypatch)
     pure = jax.jit(loaded.ensemble_)(loaded.ensemble_.load(images[51:]))
     np.testing.assert_allclose(pure, fitted.predict_proba(images[51:]), atol=1e-6)
     assert loaded.explain(images[0], 0) == {}  # A mean has no places.
+
+
+def test_an_input_without_a_view_axis_is_refused(monkeypatch):
+    monkeypatch.setitem(INPUTS, "colour", MeanColour)
+    monkeypatch.setattr(MeanColour, "__call__", lambda _, pixels, views: pixels.mean(axis=(1, 2)))
+    images = np.random.default_rng(0).integers(256, size=(30, 8, 8), dtype=np.uint8)
+    with pytest.raises(jaxmed.JaxmedError, match=r"MeanColour must return \[case, view, ...\]"):
+        jaxmed.fit(images, recipe, labels=np.arange(30) % 3)

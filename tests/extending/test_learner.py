@@ -29,7 +29,7 @@ def recipe(budget):
 
 
 def test_it_sees_only_training_rows_and_is_saved_and_repeated(tmp_path, monkeypatch, read_rows):
-    monkeypatch.setitem(LEARNERS, "nearest", NearestMean())
+    monkeypatch.setitem(LEARNERS, "nearest", NearestMean)
     labels, run = np.arange(60) % 3, tmp_path / "run"
     images = np.random.default_rng(0).integers(150, size=(60, 8, 8, 3), dtype=np.uint8)
     images[np.arange(60), ..., labels] += 60
@@ -54,7 +54,7 @@ def test_it_sees_only_training_rows_and_is_saved_and_repeated(tmp_path, monkeypa
     ],
 )
 def test_a_mistake_in_it_is_never_taken_for_an_answer(method, wrong, cause, monkeypatch):
-    monkeypatch.setitem(LEARNERS, "nearest", NearestMean())
+    monkeypatch.setitem(LEARNERS, "nearest", NearestMean)
     monkeypatch.setattr(NearestMean, method, wrong)
     images = np.random.default_rng(0).integers(256, size=(30, 8, 8), dtype=np.uint8)
     with pytest.raises(jaxmed.JaxmedError, match=cause):

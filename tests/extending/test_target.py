@@ -12,7 +12,7 @@ import jaxmed
 from jaxmed.pipeline.predicting import write_predictions
 from jaxmed.recipes import Member
 from jaxmed.report import save_csv
-from jaxmed.targets import TARGETS, Target
+from jaxmed.targets import TARGETS, Combiner, Rule, Target
 from jaxmed.training import Objective, Stage
 
 
@@ -103,3 +103,14 @@ def test_it_is_fitted_tested_saved_and_used(manifest, tmp_path, monkeypatch, rea
     monkeypatch.delitem(TARGETS, "number")
     with pytest.raises(jaxmed.JaxmedError, match="unknown task 'number'"):
         jaxmed.load(run)
+
+
+def test_a_calibration_that_would_be_lost_on_loading_is_refused(manifest, tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class Shifted(Combiner):
+        shift: float
+
+    monkeypatch.setitem(TARGETS, "number", Number)
+    monkeypatch.setattr(Number, "calibrate", lambda *_: Rule(Shifted([1.0], 0.5)))
+    with pytest.raises(jaxmed.JaxmedError, match="Number would not open as it was saved"):
+        jaxmed.fit(manifest, recipe, task="number", out=tmp_path / "run")

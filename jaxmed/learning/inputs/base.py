@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from jaxmed import hardware
 from jaxmed.data import Augmentation, Case
+from jaxmed.errors import JaxmedError
 from jaxmed.introspection import outside_code, stable_repr
 from jaxmed.learning.architecture import Architecture
 from jaxmed.learning.needs import Needs
@@ -37,6 +38,7 @@ class Input(ABC):
 
     A subclass writes ``load``, which runs on the host, and ``__call__``, which is pure. A case
     becomes an array of [view, ...], or named arrays among which a member picks its ``reading``.
+    Any ``preprocessing`` or trunk that the member names is the input's own to apply.
 
     Args:
         architecture: The member's own. In a saved run, its ``fixed`` has been through JSON.
@@ -92,7 +94,14 @@ class Input(ABC):
         """Yield each case's [view, ...], holding only a few at a time."""
         for loaded in hardware.thread_map(self.load, cases, ahead=2 * hardware.cores()):
             advance(1)
-            yield as_records(self._program(stack([loaded]), views), axes=2)[0]
+            encoded, wanted = self._program(stack([loaded]), views), (1, 1 + views.augmented)
+            for array in jax.tree.leaves(encoded):
+                if array.ndim < 3 or array.shape[:2] != wanted:
+                    raise JaxmedError(
+                        f"the input {type(self).__name__} must return [case, view, ...], which for"
+                        f" one case begins with {wanted}, and it returned {array.shape}"
+                    )
+            yield as_records(encoded, axes=2)[0]
 
     def read(
         self,
