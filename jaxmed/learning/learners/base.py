@@ -75,8 +75,8 @@ class Fitted:
 class Learner(ABC):
     """A way to obtain a model's parameters, and the pure function that they are parameters of.
 
-    It holds no state, and is built without arguments. If the member has a ``space``, searching it is
-    the learner's own job.
+    It holds no state, and is built without arguments. If the member has a ``space``, searching
+    that is the learner's own job.
 
     Example:
         >>> import jax.numpy as jnp
