@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import json
 import re
 import zlib
 from collections.abc import Callable, Mapping
@@ -64,12 +63,14 @@ def stable_repr(value: Any) -> str:
 
 def as_plain(value: Any) -> Any:
     """Return what JSON keeps of a value: NumPy's numbers as Python's, and code by its name."""
-
-    def convert(one: Any) -> Any:
-        if isinstance(one, Mapping):
-            return dict(one)
-        if dataclasses.is_dataclass(one) and not isinstance(one, type):
-            return vars(one)
-        return one.tolist() if hasattr(one, "tolist") else getattr(one, "__name__", str(one))
-
-    return json.loads(json.dumps(value, default=convert))
+    if isinstance(value, Mapping):
+        return {str(key): as_plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(as_plain, value)]
+    if hasattr(value, "__name__"):
+        return value.__name__
+    if dataclasses.is_dataclass(value):
+        return as_plain(vars(value))
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -5,6 +5,7 @@ import pytest
 
 import jaxmed
 from jaxmed import JaxmedError
+from jaxmed.learning import LEARNERS, Learner
 from jaxmed.pipeline.config import resolve, save_config
 from jaxmed.pipeline.settings import Settings
 from jaxmed.recipes import RECIPES, like
@@ -119,7 +120,11 @@ def test_numpy_values_are_checked_and_saved_as_numbers(tmp_path):
             Settings(folds=folds)
 
 
-def test_another_learner_needs_no_network_or_stages(read, tmp_path):
+def test_another_learner_needs_no_network_or_stages(read, tmp_path, monkeypatch):
+    class Mine(Learner):
+        fit = logits = None
+
+    monkeypatch.setitem(LEARNERS, "mine", Mine)
     settings, _ = read('members.own = { learner = "mine", image_size = 32 }')
     save_config(tmp_path / "saved.toml", settings, settings.members(), {})
     saved = tomllib.loads((tmp_path / "saved.toml").read_text())["members"]["own"]

@@ -129,7 +129,7 @@ def test_resuming_repeats_no_epoch_and_takes_only_the_same_job(
 def test_a_damaged_program_is_compiled_and_saved_again(unbroken, results, phantoms, tmp_path):
     command = "-m", "jaxmed", "predict", unbroken, phantoms
     expected = finish(start(*command, cwd=tmp_path, JAXMED_CACHE=str(tmp_path)))
-    program = min(tmp_path.glob("programs/jit_classify-*"))
+    program = min(tmp_path.glob("programs/jit_predict-*"))
     os.truncate(program, 50)
     status, output, errors = finish(start(*command, cwd=tmp_path, JAXMED_CACHE=str(tmp_path)))
     assert (status, output, "Warning" in errors) == (0, expected[1], False)

@@ -21,6 +21,7 @@ from jaxmed.pipeline.reporting import write_report
 from jaxmed.progress import Progress
 from jaxmed.report import read_csv, save_csv
 from jaxmed.report.trials import read_trials
+from jaxmed.runs import folder
 from jaxmed.search import Choice, Log, Search
 from jaxmed.training import Stage, Trainer
 
@@ -153,15 +154,13 @@ def as_excel_saves(cell):
         ("utf-8", "\t", lambda cell: f"{cell}.0" if cell.isdecimal() else cell),
     ],
 )
-def test_trials_read_the_same_after_a_spreadsheet_saves_them(
-    encoding, separator, change, tmp_path, read_rows
-):
+def test_trials_read_the_same_after_a_spreadsheet_saves_them(encoding, separator, change, tmp_path):
     rows = [*csv.reader((STORED / "trials.csv").read_text().splitlines())]
     writer = csv.writer(text := io.StringIO(), delimiter=separator)
     writer.writerows([[*map(change, row), "é"] for row in rows] + [[""] * 3])
     (tmp_path / "trials.csv").write_bytes(text.getvalue().encode(encoding))
     space = json.loads((STORED / "run.json").read_text())["members"]["lvm"]["space"]
-    trials = read_trials(read_rows(tmp_path / "trials.csv"), "lvm", space)
+    trials = read_trials(folder.read_rows(tmp_path / "trials.csv"), "lvm", space)
     np.testing.assert_allclose(trials.fitness, [1.522051, 1.247758, 1.132157, 1.280961], rtol=1e-5)
     sizes = np.take(space["batch_size"]["options"], trials.values["batch_size"].astype(int))
     assert sizes.tolist() == [64, 16, 128, 16]
