@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxmed import hardware
 from jaxmed.errors import JaxmedError
@@ -88,7 +88,7 @@ def select_features(
     return Selection(mask, cost, round(error * len(labels)) / len(labels), result.history)
 
 
-def mask_costs(folds: list[RidgeFold], masks: Bool[ArrayLike, "population feature"]) -> Array:
+def mask_costs(folds: list[RidgeFold], masks: Bool[Array, "population feature"]) -> Array:
     """Return 0.99·error + 0.01·share kept for each mask. An empty one costs 1."""
     mistakes = sum(jax.vmap(_mistakes, (None, 0))(fold, masks) for fold in folds)
     error = mistakes / sum(len(fold.held_labels) for fold in folds)

@@ -40,7 +40,9 @@ def test_a_population_of_masks_costs_what_scikit_learn_says(shape):
     masks = np.random.default_rng(1).random((6, shape[1])) < 0.5
     masks[0] = False
     parts = split_folds(labels, None, 3, 0)
-    costs = mask_costs([prepare_fold(features, labels, *part) for part in parts], masks)
+    costs = mask_costs(
+        [prepare_fold(features, labels, *part) for part in parts], jax.numpy.array(masks)
+    )
     assert costs[0] == 1
     for mask, cost in zip(masks[1:], costs[1:], strict=True):
         wrong = 0
