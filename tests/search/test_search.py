@@ -107,7 +107,11 @@ def test_the_threshold_is_the_worst_of_the_leaders_and_never_below_the_best():
 def test_a_strategys_mistake_is_named(requests, message, monkeypatch):
     monkeypatch.setitem(STRATEGIES, "wrong", Strategy(lambda *_: requests, list, lambda *_: []))
     with pytest.raises(JaxmedError, match=message):
-        best_trial(run_search(SPACE, Memo(scoring(lambda n: n)), Search(strategy="wrong"), KEY, 4))
+        best_trial(
+            run_search(
+                {"n": Integer(1, 3)}, Memo(scoring(lambda n: n)), Search(strategy="wrong"), KEY, 4
+            )
+        )
 
 
 def test_an_unknown_strategy_is_refused_before_the_search():
