@@ -199,7 +199,8 @@ def tiny_jobs(monkeypatch):
     members, compare, tune = Settings.members, jaxmed.compare, jaxmed.tune
 
     def shrink(member):
-        sizes = {*NETWORKS[member.network].widths, "batch_size", "optimizer"} & {*member.space}
+        widths = NETWORKS[member.network].widths if member.network else ()
+        sizes = {*widths, "batch_size", "optimizer"} & {*member.space}
         return replace(
             member,
             image_size=32 if member.trunk != "dinov2-s" else 56,
