@@ -17,7 +17,9 @@ SPARE_BYTES = 1 << 20
 def save_arrays(folder: Path, arrays: Any) -> None:
     """The folder appears at once, and only when it is complete."""
     needed = SPARE_BYTES + sum(array.nbytes for array in jax.tree.leaves(arrays))
-    with tempfile.TemporaryDirectory() as scratch, _checkpointer() as checkpointer:
+    # After a failed write, Orbax's threads may still add files, and that must not hide the cause.
+    temporary = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with temporary as scratch, _checkpointer() as checkpointer:
         for place in (folder.parent, scratch):
             if shutil.disk_usage(place).free < needed:  # Orbax would fail noisily, from threads.
                 raise OSError(f"cannot write {folder}: the disk of {place} is full")
