@@ -25,3 +25,7 @@ class Architecture:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     input: str | None = None
     learner: str | None = None
+
+    def pick(self, encoded: Any) -> Any:
+        """Return what the model reads of its input's arrays: its ``reading``, or else all."""
+        return encoded[self.reading] if self.reading else encoded

@@ -32,15 +32,11 @@ def forecast(
         member = model.member
         try:
             view = model.input.sample(*dataset.cases(splits[0].train[:1]))
-            shape = (view[member.reading] if member.reading else view).shape
+            shape = member.pick(view).shape
             learning = find_learner(member).needs(member, shape, target, splits, context)
         except JaxmedError:
             raise
-        except (
-            TypeError,
-            ValueError,
-            IndexError,
-        ) as error:  # This is the first trace of a user's recipe.
+        except (TypeError, ValueError, IndexError) as error:  # A recipe's first trace.
             reader, source = member.network or member.learner, member.input or member.trunk
             raise JaxmedError(
                 f"{member.name}: {reader} cannot read {source or 'images'}: {error}"

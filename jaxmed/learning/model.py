@@ -45,7 +45,7 @@ class Model:
         return Model, (self.architecture, self.target, self.input, self.shape, self.fitted)
 
     def __call__(self, loaded: Any) -> Float[Array, "case output"]:
-        inputs = self._reading(self.input(loaded, self.views))
+        inputs = self.architecture.pick(self.input(loaded, self.views))
         each = [self._outputs(parameters, inputs) for parameters in self.fitted.parameters]
         return jax.numpy.stack(each).mean(axis=0)
 
@@ -67,23 +67,20 @@ class Model:
         return [*map(build, self.fitted.parameters)]
 
     def predict(
-        self, encoded: np.ndarray, fold: int | None = None
+        self, inputs: np.ndarray, fold: int | None = None
     ) -> Float[np.ndarray, "case output"]:
-        """Return the outputs for at most ``BATCH`` encoded cases, by all the folds or by one."""
-        padded = self._reading(encoded)[np.arange(BATCH) % len(encoded)]
+        """Return the outputs for at most ``BATCH`` cases' picked inputs, by all folds or by one."""
+        padded = inputs[np.arange(BATCH) % len(inputs)]
         voters = self._on_device if fold is None else [self._on_device[fold]]
-        outputs = np.mean([self._predict(one, padded) for one in voters], axis=0)[: len(encoded)]
+        outputs = np.mean([self._predict(one, padded) for one in voters], axis=0)[: len(inputs)]
         if not np.isfinite(outputs).all():
             raise JaxmedError(f"{self.architecture.name} put out NaN or infinity")
         return outputs
 
     def attribute(self, encoded: np.ndarray, output: int) -> np.ndarray:
         """Return one view's heat map if the learner marks maps, or else the evidence's gradient."""
-        inputs = self._reading(encoded)
+        inputs = self.architecture.pick(encoded)
         return np.mean([self._attribute(one, inputs, output) for one in self._on_device], axis=0)
-
-    def _reading(self, encoded: Any) -> Any:
-        return encoded[self.architecture.reading] if self.architecture.reading else encoded
 
     @functools.cached_property
     def _on_device(self) -> Sequence[Any]:
@@ -142,7 +139,8 @@ def vote(
     def predict(names: list[str]) -> None:
         for batch in batches(encode(names[0], models[names[0]])):
             for name in names:
-                parts[name].append(models[name].predict(batch))
+                model = models[name]
+                parts[name].append(model.predict(model.architecture.pick(batch)))
 
     list((hardware.thread_map if at_once else map)(predict, teams.values()))
     return {name: np.concatenate(votes) for name, votes in parts.items()}

@@ -70,12 +70,12 @@ class UntrainedModel:
         self, dataset: Dataset, split: Split, target: Target, progress: Progress = SILENT
     ) -> Fold:
         """Read a split's training and validation cases. Its test cases are not touched."""
-        truth, reading = target.encode(dataset), self.member.reading
+        truth = target.encode(dataset)
 
         def examples(part: str, rows: np.ndarray, views: Views) -> Examples:
             stage = f"{self.member.name}: encoding {part} images"
             inputs = self.input.read(dataset.cases(rows), views, progress, stage)
-            return Examples(inputs[reading] if reading else inputs, truth[rows], target.balanced)
+            return Examples(self.member.pick(inputs), truth[rows], target.balanced)
 
         return Fold(
             examples("training", split.train, self.views),
@@ -109,9 +109,10 @@ class UntrainedModel:
         shape = tuple(folds[0].training.inputs.shape[2:])
         model = Model(_architecture(member, **settled), target, self.input, shape, fitted)
         held_out = np.full((len(dataset), len(target.outputs)), np.nan, np.float32)
-        for number, split in enumerate(splits):
-            encoded = batches(self.input.read(dataset.cases(split.validation), model.views))
-            held_out[split.validation] = np.vstack([model.predict(one, number) for one in encoded])
+        for number, (split, fold) in enumerate(zip(splits, folds, strict=True)):
+            inputs: Any = fold.validation.inputs
+            outputs = [model.predict(batch, number) for batch in batches(inputs)]
+            held_out[split.validation] = np.vstack(outputs)
         return model, held_out
 
 
@@ -124,14 +125,8 @@ def load_members(
     """
     models, shared = [], dict[str, Input]()
     for member in members:
-        key = repr(
-            (
-                member.input and (member.input, member.fixed),
-                member.trunk,
-                member.image_size,
-                member.preprocessing,
-            )
-        )
+        own_input = member.input and (member.input, member.fixed)
+        key = repr((own_input, member.trunk, member.image_size, member.preprocessing))
         if member.reading and key in shared:
             models.append(UntrainedModel(member, shared[key], {}))
             continue

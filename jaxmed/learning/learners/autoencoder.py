@@ -66,10 +66,8 @@ class AfterAutoencoder(GradientDescent):
         splits: Sequence[Split],
         context: Context,
     ) -> Needs:
-        rest, (candidate, stage) = (
-            super().needs(member, shape, target, splits, context),
-            _unet(member),
-        )
+        rest = super().needs(member, shape, target, splits, context)
+        candidate, stage = _unet(member)
         load, unet = Workload(member, shape, target, splits, context), NETWORKS["unet"]
         return rest._replace(
             operations=rest.operations + load.operations(unet, candidate, stage),
